@@ -1,0 +1,80 @@
+// What a back end implements. Work is done as early as it can be: a graph is compiled once, bound once for
+// each set of sizes, and then run many times.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/thread_pool.h"
+#include "ir/graph.h"
+
+namespace sprat::backend {
+
+/// What the compiler must arrange, through passes, before it offers nodes.
+struct Limits {
+  bool channels_last = false;
+};
+
+/// One unit of a part's work, as `inspect` and profiles show it.
+struct StepInfo {
+  std::string kernel;
+  ir::Origin origin;
+  /// It runs on the plain loops.
+  bool reference = false;
+  /// Two for each multiply-add of a product, convolution or attention, as the model states it.
+  int64_t flops = 0;
+};
+
+/// The memory of one run, all owned by the caller. Tensors are dense and naturally aligned, in the order
+/// of the part's graph. An output overlaps nothing.
+struct RunArguments {
+  std::span<const std::byte* const> inputs;
+  std::span<std::byte* const> outputs;
+  /// workspace_bytes() of it, aligned to kAlignment. Nothing in it lasts from run to run.
+  std::byte* workspace = nullptr;
+  ThreadPool* pool = nullptr;
+  /// If not empty, gets the seconds that each of steps() takes.
+  std::span<double> step_seconds;
+};
+
+/// A part with its sizes known. Used by one thread at a time; the Part outlives it.
+class BoundPart {
+ public:
+  virtual ~BoundPart() = default;
+  virtual int64_t workspace_bytes() const = 0;
+  virtual std::vector<StepInfo> steps() const = 0;
+  /// Allocates nothing. A fault in the data throws invalid_input, naming the node.
+  virtual void run(const RunArguments& arguments) = 0;
+};
+
+/// A compiled graph with its packed weights. Immutable, and safe from any thread.
+class Part {
+ public:
+  virtual ~Part() = default;
+  /// `sizes` binds every symbol of the graph and meets its requirements. Runs use a pool of `threads`.
+  virtual std::unique_ptr<BoundPart> bind(const ir::Bindings& sizes, int threads) const = 0;
+};
+
+/// Safe from any thread.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+  virtual std::string_view name() const = 0;
+  virtual Limits limits() const = 0;
+
+  /// Why it will not run this node, or nothing if it will. A refused composite is offered again in pieces.
+  virtual std::optional<std::string> refusal(const ir::Node& node) const = 0;
+
+  /// Compiles all of a program's parts together, so that they can share weights. It takes the graphs, so
+  /// that it can let go of each constant once that is packed. They hold only nodes that it accepted.
+  virtual std::vector<std::unique_ptr<const Part>> compile(std::vector<ir::Graph> parts,
+                                                           ThreadPool& pool) const = 0;
+};
+
+}  // namespace sprat::backend

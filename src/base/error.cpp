@@ -1,0 +1,23 @@
+#include "base/error.h"
+
+namespace sprat {
+
+std::string_view to_string(ErrorCode code) {
+  switch (code) {
+    case ErrorCode::invalid_argument: return "invalid_argument";
+    case ErrorCode::invalid_model: return "invalid_model";
+    case ErrorCode::unsupported: return "unsupported";
+    case ErrorCode::invalid_input: return "invalid_input";
+    case ErrorCode::io: return "io";
+    case ErrorCode::out_of_memory: return "out_of_memory";
+  }
+  internal_error("unknown error code");
+}
+
+void internal_error(std::string_view what, const char* file, int line) {
+  const std::string_view path = file;
+  throw InternalError(cat("a fault in sprat itself, please report it: ", what, " (",
+                          path.substr(path.rfind('/') + 1), ":", line, ")"));
+}
+
+}  // namespace sprat

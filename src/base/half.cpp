@@ -1,0 +1,47 @@
+#include "base/half.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <limits>
+
+namespace sprat {
+namespace {
+
+// Rounds straight from double, because going through float would round twice.
+uint16_t encode(double value, int fraction_bits) {
+  const int bias = (1 << (14 - fraction_bits)) - 1;
+  const int sign = std::signbit(value) ? 0x8000 : 0;
+  const int infinity = (2 * bias + 1) << fraction_bits;
+  if (std::isnan(value)) return sign | infinity | (1 << (fraction_bits - 1));
+  const double magnitude = std::abs(value);
+  if (magnitude >= std::ldexp(1.0, bias + 1)) return sign | infinity;
+  if (magnitude == 0) return sign;
+  const int exponent = std::max(std::ilogb(magnitude), 1 - bias);
+  const auto significand = static_cast<int>(std::nearbyint(std::ldexp(magnitude, fraction_bits - exponent)));
+  // The significand's leading one carries into the exponent field, as does a round up.
+  return sign | (((exponent + bias - 1) << fraction_bits) + significand);
+}
+
+}  // namespace
+
+Float16::Float16(double value) : bits(encode(value, 10)) {}
+
+Float16::operator float() const {
+  const int exponent = (bits >> 10) & 31;
+  const int fraction = bits & 1023;
+  float magnitude = 0;
+  if (exponent == 31) {
+    magnitude = fraction ? std::numeric_limits<float>::quiet_NaN() : std::numeric_limits<float>::infinity();
+  } else {
+    magnitude =
+        std::ldexp(static_cast<float>(exponent ? fraction + 1024 : fraction), std::max(exponent, 1) - 25);
+  }
+  return bits & 0x8000 ? -magnitude : magnitude;
+}
+
+BFloat16::BFloat16(double value) : bits(encode(value, 7)) {}
+
+BFloat16::operator float() const { return std::bit_cast<float>(uint32_t{bits} << 16); }
+
+}  // namespace sprat

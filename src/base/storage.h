@@ -1,0 +1,27 @@
+// What keeps a constant's bytes alive: owned memory, or a mapped file.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "base/memory.h"
+
+namespace sprat {
+
+class Storage {
+ public:
+  virtual ~Storage() = default;
+  virtual std::span<const std::byte> bytes() const = 0;
+
+  /// Says that `range` will not be read again soon. It stays readable, but a file's pages leave memory.
+  virtual void evict(std::span<const std::byte> /*range*/) const {}
+};
+
+std::shared_ptr<const Storage> own(Memory memory);
+
+/// Maps a whole regular file, read-only. Throws an `io` error that names the path and the cause.
+std::shared_ptr<const Storage> map_file(const std::string& path);
+
+}  // namespace sprat

@@ -1,0 +1,118 @@
+// The operators. Axes are never negative, and nothing here knows of ONNX's opsets.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+namespace sprat::ir {
+
+/// The operands of an elementwise operator broadcast, and each has either the result's rank or rank 0.
+/// They share one element type, except where a line says otherwise. Integers wrap around.
+enum class Op : uint8_t {
+  // Elementwise, one operand.
+  abs,
+  neg,
+  sign,
+  floor,
+  ceil,
+  round,  ///< Ties to even.
+  sqrt,
+  exp,
+  log,
+  sin,
+  cos,
+  tanh,
+  erf,
+  sigmoid,
+  clamp,  ///< Floats: min(max(x, low), high), and NaN stays NaN. ClampAttrs; a ReLU is clamp(0, inf).
+  is_nan,
+  logical_not,
+  cast,  ///< CastAttrs. Float to integer truncates and saturates, NaN giving 0; to boolean is `x != 0`.
+
+  // Elementwise, two operands.
+  add,
+  sub,
+  mul,
+  div,  ///< Integers truncate; an integer divided by zero is an error, as in the remainders.
+  pow,
+  floor_mod,  ///< Has the divisor's sign.
+  trunc_mod,  ///< Has the dividend's sign.
+  min,        ///< NaN if either is, as for max.
+  max,
+  equal,
+  less,
+  less_equal,
+  logical_and,
+  logical_or,
+  logical_xor,
+
+  // Elementwise, three operands.
+  select,  ///< (boolean condition, if_true, if_false)
+
+  // Moving data.
+  reshape,    ///< ShapeAttrs.
+  broadcast,  ///< ShapeAttrs, of the operand's rank; or the operand has rank 0.
+  transpose,  ///< TransposeAttrs.
+  slice,      ///< SliceAttrs.
+  concat,     ///< AxisAttrs; one operand or more.
+  pad,        ///< (x, fill value of rank 0), PadAttrs.
+
+  // Indexing, as in ONNX. Indices are int32 or int64, count from the end if negative, and are an error
+  // if out of range.
+  gather,            ///< (x, indices), AxisAttrs.
+  gather_elements,   ///< (x, indices), AxisAttrs.
+  gather_nd,         ///< (x, indices), AxisAttrs, whose axis is the number of batch axes.
+  scatter_elements,  ///< (x, indices, updates), ScatterAttrs.
+  scatter_nd,        ///< (x, indices, updates), ScatterAttrs with axis 0.
+
+  // Along axes.
+  reduce,      ///< ReduceAttrs. Reduced axes stay, with size 1.
+  arg_reduce,  ///< ArgReduceAttrs; int64. The axis stays, with size 1.
+  cumsum,      ///< CumsumAttrs.
+
+  /// (a, b), MatMulAttrs. `a` has rank 2 or more. `b` has rank 2, or `a`'s rank with batch axes that
+  /// broadcast.
+  matmul,
+  conv,  ///< (x, weight[out, in / groups, window...], optional bias[out]), ConvAttrs.
+  pool,  ///< PoolAttrs.
+
+  iota,  ///< No operands; int64 0, 1, 2... ShapeAttrs of rank 1.
+
+  // Composites: a back end takes one whole, or gets the pieces from decompose().
+  gelu,        ///< Elementwise; GeluAttrs.
+  silu,        ///< Elementwise: x * sigmoid(x).
+  hard_swish,  ///< Elementwise: x * clamp(x / 6 + 1 / 2, 0, 1).
+  softmax,     ///< SoftmaxAttrs.
+  /// (x, optional scale, optional bias), NormalizeAttrs. Scale and bias have x's rank and broadcast to it.
+  normalize,
+  /// (q[..., Lq, D], k[..., Lk, D], v[..., Lk, Dv], optional mask), AttentionAttrs:
+  /// softmax(scale * q @ transpose(k) + mask) @ v. All have one rank and type. Batch axes broadcast, as
+  /// do the mask's last two axes to [Lq, Lk].
+  attention,
+
+  // The runtime's own: no back end sees them.
+  dims,       ///< No operands; DimsAttrs. An int64 tensor of sizes.
+  read_dims,  ///< (int64 tensor), DimsAttrs whose values are new symbols, which it binds. No results.
+  /// (boolean condition of rank 0, arguments...), ControlAttrs. Both regions take the arguments; the
+  /// first runs if the condition holds.
+  branch,
+  /// (int64 most iterations, boolean go on, carried..., arguments...), ControlAttrs. The region takes
+  /// (int64 iteration, carried..., arguments...) and gives (boolean go on, carried..., items...). The
+  /// results are the carried values, then each item stacked along a new first axis.
+  loop,
+};
+
+inline constexpr int kOpCount = static_cast<int>(Op::loop) + 1;
+
+/// Its name above, which the text form uses.
+std::string_view to_string(Op op);
+std::optional<Op> op_named(std::string_view name);
+
+/// The elementwise composites count too.
+bool is_elementwise(Op op);
+bool is_commutative(Op op);
+bool is_composite(Op op);
+bool belongs_to_runtime(Op op);
+
+}  // namespace sprat::ir

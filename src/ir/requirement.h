@@ -1,0 +1,33 @@
+// Conditions on sizes that could not be proved when the graph was built.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "ir/dim.h"
+#include "ir/origin.h"
+
+namespace sprat::ir {
+
+enum class Relation : uint8_t {
+  equal,
+  at_most,
+  broadcasts_with,  ///< They are equal, or either is 1.
+  broadcasts_to,    ///< They are equal, or the left is 1.
+};
+
+/// A graph keeps its requirements through all rewrites, and the runtime checks them before it binds new
+/// sizes. So passes and kernels may assume them.
+struct Requirement {
+  Relation relation = Relation::equal;
+  Dim left;
+  Dim right;
+  /// What is wrong if it fails, with a `{}` for the value of each side in turn.
+  std::string complaint;
+  Origin origin;
+
+  /// Throws invalid_input, naming the origin.
+  void check(const Bindings& bindings) const;
+};
+
+}  // namespace sprat::ir

@@ -1,0 +1,50 @@
+// ONNX file to graph.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/storage.h"
+#include "ir/model.h"
+
+namespace sprat::onnx {
+
+struct Source {
+  /// Large weights stay in here, uncopied.
+  std::shared_ptr<const Storage> storage;
+  /// Names the model in errors, and locates its external data. Empty for a model given as bytes.
+  std::string path;
+};
+
+/// What a first run has shown about the inputs, by name.
+struct KnownInputs {
+  std::map<std::string, ir::Tensor> values;
+  std::map<std::string, int64_t> ranks;
+};
+
+/// An input or output as the file declares it. A size is negative if dynamic.
+struct Declaration {
+  ir::Port port;
+  std::optional<DType> dtype;
+  std::optional<ir::Ints> shape;
+};
+
+/// The model cannot be built yet: a rank, an axis list or another attribute depends on these inputs.
+struct Undecided {
+  std::vector<std::string> values_needed;
+  std::vector<std::string> ranks_needed;
+  std::vector<Declaration> inputs;
+  std::vector<Declaration> outputs;
+  std::map<std::string, int64_t> operator_counts;
+};
+
+/// An input whose value is known stays an input of the graph, unused.
+std::variant<ir::Model, Undecided> import_model(const Source& source, const KnownInputs& known = {});
+
+/// Reads a TensorProto, as in the `.pb` files of ONNX's test data.
+ir::Tensor read_tensor(const Source& source);
+
+}  // namespace sprat::onnx

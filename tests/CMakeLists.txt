@@ -1,0 +1,34 @@
+find_package(GTest REQUIRED)
+
+# Tests spend their time in the library, so they themselves are built for a quick build.
+add_compile_options(-O0)
+
+# sprat_tests(FOLDER LIBRARY...): one test program from the sources in tests/FOLDER.
+function(sprat_tests folder)
+  get_filename_component(name "${folder}" NAME)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${folder}/*.cpp")
+  if(NOT sources)
+    return()
+  endif()
+  add_executable(${name}_tests ${sources})
+  target_include_directories(${name}_tests PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
+  target_link_libraries(${name}_tests PRIVATE ${ARGN} GTest::gmock GTest::gtest_main)
+  add_test(NAME ${name} COMMAND ${name}_tests --gtest_brief=1)
+endfunction()
+
+file(GLOB harness_sources CONFIGURE_DEPENDS harness/*.cpp)
+if(harness_sources)
+add_library(sprat_harness STATIC ${harness_sources})
+target_include_directories(sprat_harness PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
+target_link_libraries(sprat_harness PUBLIC sprat_host GTest::gmock)
+endif()
+
+sprat_tests(base sprat_base)
+sprat_tests(ir sprat_ir)
+sprat_tests(host sprat_harness)
+sprat_tests(onnx sprat_onnx sprat_harness)
+sprat_tests(passes sprat_passes sprat_harness)
+sprat_tests(backend sprat_backend)
+sprat_tests(backends sprat_compiler sprat_harness)
+sprat_tests(runtime sprat_compiler sprat_harness)
+sprat_tests(compiler sprat_compiler sprat_harness)
