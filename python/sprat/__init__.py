@@ -1,0 +1,22 @@
+"""sprat compiles ONNX models and runs them on the device at hand.
+
+>>> model = sprat.load("model.onnx")
+>>> logits = model.run({"pixel_values": pixels})["logits"]
+"""
+
+from sprat._core import Error
+from sprat._model import Model, load
+from sprat._outputs import Outputs
+from sprat._tensor_spec import TensorSpec
+
+__all__ = ["Error", "Model", "Outputs", "TensorSpec", "load"]
+__version__ = "0.1.0"
+
+
+def __getattr__(name: str) -> object:
+    # sprat.backend needs the onnx package, which is optional and slow to import.
+    if name == "backend":
+        import importlib
+
+        return importlib.import_module("sprat.backend")
+    raise AttributeError(f"module 'sprat' has no attribute {name!r}")

@@ -1,0 +1,1 @@
+"""The `sprat` command. `commands` has one file for each subcommand."""

@@ -1,0 +1,1 @@
+"""The subcommands of `sprat`. A function's docstring is its help text."""

@@ -1,0 +1,79 @@
+"""sprat bench"""
+
+import math
+from typing import Annotated
+
+import typer
+
+from sprat import _core
+from sprat._cli import options, terminal, units
+from sprat._cli.dynamic_sizes import DynamicSizes
+from sprat._cli.inputs import gather_inputs
+from sprat._cli.loading import load_model
+from sprat._cli.picture_inputs import PictureOptions
+from sprat._cli.timing import measure_latency
+from sprat._conversion import conforming_inputs
+
+EXAMPLE = "Example: sprat bench model.onnx --threads 2 --size batch=8"
+
+
+def bench(
+    model: options.ModelPath,
+    input_files: options.InputFiles = None,
+    seed: options.Seed = 0,
+    sizes: options.Sizes = None,
+    shapes: options.Shapes = None,
+    seconds: Annotated[float, typer.Option(metavar="S", help="How long to measure for.")] = 2,
+    threads: options.Threads = None,
+    backends: options.Backends = "cpu",
+    as_json: options.Json = False,
+) -> None:
+    """Time a model, on given or random inputs."""
+    if not 0 <= seconds < math.inf:
+        raise terminal.usage_error("--seconds", f"expected 0 or more, got {seconds:g}")
+    loaded = load_model(model, threads=threads, backends=backends)
+    specs = loaded.model.inputs
+    given = gather_inputs(
+        specs, input_files, DynamicSizes(specs, sizes, shapes), pictures=PictureOptions(), seed=seed
+    )
+    inputs = conforming_inputs(given, specs)  # So that no run is timed with a conversion.
+    input_shapes = {name: list(array.shape) for name, array in inputs.items()}
+
+    with terminal.working("Measuring"):
+        latency = measure_latency(loaded.model, inputs, seconds)
+        limit = _core.measure_peak_gflops(loaded.native.threads)
+    flops = loaded.native.describe(input_shapes)["flops"]
+    gflops = None if flops is None else flops / latency.median / 1e9
+
+    if as_json:
+        terminal.print_json(
+            {
+                "isa": _core.cpu_isa(),
+                "threads": loaded.native.threads,
+                "shapes": input_shapes,
+                "load_seconds": loaded.seconds,
+                "first_run_seconds": latency.first,
+                "runs": latency.runs,
+                "min_seconds": latency.fastest,
+                "median_seconds": latency.median,
+                "p90_seconds": latency.p90,
+                "flops": flops,
+                "gflops": gflops,
+                "limit_gflops": limit,
+            }
+        )
+        return
+
+    spread = f"min {units.duration(latency.fastest)}, p90 {units.duration(latency.p90)}"
+    rows = [
+        ["load", units.duration(loaded.seconds)],
+        ["first run", units.duration(latency.first)],
+        ["latency", f"{units.duration(latency.median)} (median of {latency.runs}; {spread})"],
+    ]
+    if gflops:
+        share = f"{gflops / limit:.0%} of the measured limit, {limit:.0f}"
+        rows.append(["arithmetic", f"{gflops:.1f} GFLOP/s ({share})"])
+    terminal.heading(
+        f"{model} on {units.counted(loaded.native.threads, 'thread')} ({_core.cpu_isa()})"
+    )
+    terminal.table(rows)

@@ -1,0 +1,101 @@
+"""sprat inspect"""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from sprat._cli import options, terminal, units
+from sprat._cli.dynamic_sizes import DynamicSizes
+from sprat._cli.loading import load_model
+from sprat._model import Model
+from sprat._tensor_spec import TensorSpec, type_text
+
+if TYPE_CHECKING:
+    from sprat._core import Description, Step
+
+EXAMPLE = "Example: sprat inspect model.onnx --size batch=1"
+
+_UNKNOWN = "depends on the inputs' sizes; see --size"
+
+
+def inspect(
+    model: options.ModelPath,
+    sizes: options.Sizes = None,
+    shapes: options.Shapes = None,
+    steps: Annotated[
+        bool, typer.Option("--steps", help="List each step with the nodes that it computes.")
+    ] = False,
+    graph: Annotated[
+        bool, typer.Option("--graph", help="Print the optimised graph instead.")
+    ] = False,
+    as_json: options.Json = False,
+    backends: options.Backends = "cpu",
+    dump_passes: options.DumpPasses = None,
+) -> None:
+    """Show a model's inputs, outputs, operators and kernels."""
+    if graph and (as_json or steps):
+        raise terminal.usage_error("--graph", "it cannot be combined with --json or --steps")
+    loaded = load_model(model, backends=backends, dump_passes=dump_passes)
+    if graph:
+        for line in loaded.native.text().rstrip("\n").split("\n"):
+            terminal.say(line)
+        return
+
+    specs = loaded.model.inputs
+    description = loaded.native.describe(_settled_shapes(specs, DynamicSizes(specs, sizes, shapes)))
+    if as_json:
+        ports = {"inputs": _as_json(specs), "outputs": _as_json(loaded.model.outputs)}
+        terminal.print_json({**ports, **description})
+        return
+    _show_summary(loaded.model, description)
+    if steps:
+        _show_steps(description["steps"])
+
+
+def _settled_shapes(specs: Sequence[TensorSpec], sizes: DynamicSizes) -> dict[str, list[int]]:
+    shapes = {}
+    for spec in specs:
+        shape = sizes.shape_of(spec)
+        if shape is not None and all(isinstance(size, int) for size in shape):
+            shapes[spec.name] = [int(size) for size in shape]
+    return shapes
+
+
+def _as_json(specs: Sequence[TensorSpec]) -> list[dict[str, object]]:
+    return [{"name": spec.name, "dtype": spec.dtype.name, "shape": spec.shape} for spec in specs]
+
+
+def _show_summary(model: Model, description: "Description") -> None:
+    for title, specs in (("Inputs", model.inputs), ("Outputs", model.outputs)):
+        terminal.heading(title)
+        terminal.table([[spec.name, type_text(spec.dtype, spec.shape)] for spec in specs])
+
+    operators = Counter(description["operators"])
+    terminal.heading(f"Operators in the file ({units.counted(operators.total(), 'node')})")
+    terminal.table([[str(count), name] for name, count in operators.most_common()], right=[0])
+
+    kernels = Counter(_where(step) for step in description["steps"])
+    terminal.heading(f"Kernels after compiling ({units.counted(kernels.total(), 'step')})")
+    terminal.table([[str(count), *where] for where, count in kernels.most_common()], right=[0])
+
+    arena, flops = description["arena_bytes"], description["flops"]
+    terminal.heading("Cost")
+    terminal.table(
+        [
+            ["weights", units.byte_size(description["weight_bytes"])],
+            ["working memory", _UNKNOWN if arena is None else units.byte_size(arena)],
+            ["arithmetic", _UNKNOWN if flops is None else units.operation_count(flops)],
+        ]
+    )
+
+
+def _show_steps(steps: Sequence["Step"]) -> None:
+    terminal.heading("Steps")
+    rows = [[str(n), *_where(step), ", ".join(step["nodes"])] for n, step in enumerate(steps)]
+    terminal.table(rows, right=[0])
+
+
+def _where(step: "Step") -> tuple[str, str]:
+    return step["backend"], step["kernel"] + (" (plain loops)" if step["reference"] else "")

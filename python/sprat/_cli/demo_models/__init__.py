@@ -1,0 +1,1 @@
+"""The two text encoders that `sprat demo` can rank sentences with."""

@@ -1,0 +1,83 @@
+"""Settles the sizes that a model leaves open, from --size, --shape and the inputs at hand."""
+
+import re
+from collections.abc import Sequence
+
+from sprat._cli import terminal
+from sprat._cli.input_names import list_inputs, split_input_name
+from sprat._errors import refusal
+from sprat._tensor_spec import TensorSpec
+
+# At most 18 digits, so that a size fits in 64 bits.
+_SIZE = re.compile(r"\s*[0-9]{1,18}\s*")
+
+
+class DynamicSizes:
+    def __init__(
+        self, specs: Sequence[TensorSpec], sizes: Sequence[str] | None, shapes: Sequence[str] | None
+    ) -> None:
+        self._sizes = dict(_parse_size(argument, specs) for argument in sizes or ())
+        self._shapes: dict[str, tuple[int, ...]] = {}
+        for argument in shapes or ():
+            spec, shape = _parse_shape(argument, specs)
+            self._shapes[spec.name] = shape
+            self.learn(spec, shape)
+
+    def learn(self, spec: TensorSpec, shape: Sequence[int]) -> None:
+        """Takes one input's real sizes for those of the same name in the others."""
+        if spec.shape is not None and len(spec.shape) == len(shape):
+            for declared, size in zip(spec.shape, shape, strict=True):
+                if isinstance(declared, str):
+                    self._sizes.setdefault(declared, size)
+
+    def shape_of(self, spec: TensorSpec) -> tuple[int | str, ...] | None:
+        """The input's shape, in which the sizes that are still open remain names."""
+        if spec.name in self._shapes:
+            return self._shapes[spec.name]
+        if spec.shape is None:
+            return None
+        return tuple(self._sizes.get(n, n) if isinstance(n, str) else n for n in spec.shape)
+
+    def ranked_shape_of(self, spec: TensorSpec) -> tuple[int | str, ...]:
+        shape = self.shape_of(spec)
+        if shape is None:
+            raise refusal(
+                "invalid_input",
+                f'input "{spec.name}": the model declares no shape; '
+                f"give one with --shape {spec.name}=N,N,...",
+            )
+        return shape
+
+
+def _parse_size(argument: str, specs: Sequence[TensorSpec]) -> tuple[str, int]:
+    name, equals, value = argument.rpartition("=")
+    if not equals or not _SIZE.fullmatch(value):
+        raise terminal.usage_error("--size", f'expected NAME=N, as in batch=4, got "{argument}"')
+    names = dict.fromkeys(n for spec in specs for n in spec.shape or () if isinstance(n, str))
+    if name not in names:
+        known = "the model has " + (", ".join(f'"{known}"' for known in names) or "none")
+        raise refusal("invalid_argument", f'--size: no dynamic size is named "{name}"; {known}')
+    return name, int(value)
+
+
+def _parse_shape(argument: str, specs: Sequence[TensorSpec]) -> tuple[TensorSpec, tuple[int, ...]]:
+    spec, value = split_input_name(argument, specs)
+    if spec is None:
+        if "=" in argument or len(specs) != 1:
+            message = f'--shape: "{argument}" names no input; {list_inputs(specs)}'
+            raise refusal("invalid_argument", message)
+        spec = specs[0]
+    sizes = re.split("[,x]", value.strip("[]() ")) if value else []
+    if not all(map(_SIZE.fullmatch, sizes)):
+        raise terminal.usage_error("--shape", f'expected sizes, as in 1,3,224,224, got "{value}"')
+    shape = tuple(map(int, sizes))
+    if spec.shape is not None and not _fits(shape, spec.shape):
+        raise refusal("invalid_argument", f"--shape: {value} does not fit the input {spec}")
+    return spec, shape
+
+
+def _fits(shape: Sequence[int], declared: Sequence[int | str]) -> bool:
+    return len(shape) == len(declared) and all(
+        isinstance(wanted, str) or wanted == size
+        for size, wanted in zip(shape, declared, strict=True)
+    )

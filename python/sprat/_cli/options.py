@@ -1,0 +1,40 @@
+"""The arguments and options that several subcommands take."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+ModelPath = Annotated[
+    Path, typer.Argument(metavar="MODEL", help="An ONNX file.", readable=False, show_default=False)
+]
+Threads = Annotated[
+    int | None,
+    typer.Option(min=1, metavar="N", help="Threads to compute on.", show_default="all cores"),
+]
+Backends = Annotated[
+    str, typer.Option(metavar="NAME,...", help="Back ends in order of preference: cpu, reference.")
+]
+DumpPasses = Annotated[
+    Path | None, typer.Option(metavar="FOLDER", help="Write the graph there after each pass.")
+]
+InputFiles = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--input",
+        "-i",
+        metavar="[NAME=]FILE",
+        help="An input, from a .npy, .npz or .pb file or a picture. NAME can be left out for a "
+        "model with one input, and for a .npz file whose arrays bear the inputs' names.",
+    ),
+]
+Seed = Annotated[int, typer.Option(min=0, metavar="N", help="The seed of random inputs.")]
+Sizes = Annotated[
+    list[str] | None,
+    typer.Option("--size", metavar="NAME=N", help="A dynamic size, such as batch=4."),
+]
+Shapes = Annotated[
+    list[str] | None,
+    typer.Option("--shape", metavar="[NAME=]N,...", help="An input's whole shape."),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]

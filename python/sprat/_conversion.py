@@ -1,0 +1,85 @@
+"""Turns inputs, in whatever form a caller has them, into the arrays that the library takes."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from sprat._core import Error
+from sprat._element_types import Array, DType, is_float, is_integer
+from sprat._errors import refusal
+from sprat._tensor_spec import TensorSpec, type_text
+
+
+def conforming_inputs(inputs: object, specs: Sequence[TensorSpec]) -> dict[str, Array]:
+    """Gives each input its declared type and a plain layout. One that has them is not copied."""
+    if not isinstance(inputs, Mapping):
+        example = ", ".join(f'"{spec.name}": array' for spec in specs)
+        raise refusal(
+            "invalid_argument",
+            f"expected the inputs by name, as in {{{example}}}, got {type(inputs).__name__}",
+        )
+    spec_of = {spec.name: spec for spec in specs}
+    for name in inputs:
+        if not isinstance(name, str):
+            raise refusal(
+                "invalid_argument", f"an input's name is one of {list(spec_of)}, not {name!r}"
+            )
+    return {name: _convert(name, value, spec_of.get(name)) for name, value in inputs.items()}
+
+
+def _convert(name: str, value: object, spec: TensorSpec | None) -> Array:
+    if spec is None:
+        # The library explains a wrong name before it looks at the value.
+        return np.zeros(0)
+    array = _as_array(name, value)
+    if array.dtype != spec.dtype:
+        array = _cast(array, spec, untyped=isinstance(value, int | float | list | tuple))
+    return np.require(array, requirements=["C_CONTIGUOUS", "ALIGNED", "ENSUREARRAY"])
+
+
+def _as_array(name: str, value: object) -> Array:
+    try:
+        if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
+            return np.from_dlpack(value)
+        return np.asarray(value)
+    except (BufferError, RuntimeError, TypeError, ValueError) as error:
+        message = f'input "{name}": cannot read this {type(value).__name__} as an array: {error}'
+        raise refusal("invalid_input", message) from error
+
+
+def _cast(array: Array, spec: TensorSpec, *, untyped: bool) -> Array:
+    """Changes an element's width, but never its kind or, beyond rounding, its value."""
+    given, wanted = array.dtype, spec.dtype
+    if is_integer(given) and is_integer(wanted):
+        limits = np.iinfo(wanted)
+        for extreme in (int(array.min(initial=0)), int(array.max(initial=0))):
+            if not limits.min <= extreme <= limits.max:
+                raise _does_not_fit(spec, extreme)
+        return array.astype(wanted, order="C")
+    # Python's 2 is as good a float as 2.0, whereas an integer array is often an unscaled picture.
+    if is_float(wanted) and (is_float(given) or (untyped and is_integer(given))):
+        with np.errstate(over="ignore"):
+            result = array.astype(wanted, order="C")
+        overflowed = np.isinf(result) & np.isfinite(array)
+        if overflowed.any():
+            raise _does_not_fit(spec, array[overflowed][0])
+        return result
+    if untyped and array.size == 0:
+        return array.astype(wanted)
+    raise _wrong_kind(spec, given, array.shape)
+
+
+def _does_not_fit(spec: TensorSpec, value: object) -> Error:
+    return refusal("invalid_input", f'input "{spec.name}": {value} does not fit in {spec.dtype}')
+
+
+def _wrong_kind(spec: TensorSpec, given: DType, shape: tuple[int, ...]) -> Error:
+    if is_float(given) or is_integer(given) or given.kind == "b":
+        advice = f'if the values are right as they are, convert them with .astype("{spec.dtype}")'
+    else:
+        advice = "give an array of real numbers"
+    return refusal(
+        "invalid_input",
+        f'input "{spec.name}": expected {type_text(spec.dtype, spec.shape)}, '
+        f"got {type_text(given, shape)}; {advice}",
+    )

@@ -1,0 +1,32 @@
+"""Element types, including those that NumPy has only through ml_dtypes."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+DType: TypeAlias = np.dtype[Any]
+
+
+def dtype_named(name: str) -> DType:
+    try:
+        return np.dtype(name)
+    except TypeError:
+        import ml_dtypes
+
+        dtype: DType = np.dtype(getattr(ml_dtypes, name))
+        return dtype
+
+
+def is_bfloat16(dtype: DType) -> bool:
+    """The library takes and gives this type as its bits, in uint16 arrays."""
+    return dtype.name == "bfloat16"
+
+
+def is_float(dtype: DType) -> bool:
+    return dtype.kind == "f" or is_bfloat16(dtype)
+
+
+def is_integer(dtype: DType) -> bool:
+    return dtype.kind in "iu"
