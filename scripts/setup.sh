@@ -1,0 +1,133 @@
+# shellcheck shell=bash
+# Sourced by the other scripts. Each function installs only what is missing.
+
+set -euo pipefail
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+venv=$root/.venv
+
+step() {
+  if [[ -t 2 && -z ${NO_COLOR:-} ]]; then
+    printf '\033[1m==> %s\033[0m\n' "$*" >&2
+  else
+    printf '==> %s\n' "$*" >&2
+  fi
+}
+
+fail() {
+  printf 'error: %s\n' "$*" >&2
+  exit 1
+}
+
+have() {
+  command -v "$1" >/dev/null
+}
+
+install_debian_packages() {
+  if ! have apt-get; then
+    step "This is not Debian, so trusting that it has the likes of: $*"
+    return
+  fi
+  local package missing=() as_root=()
+  for package in "$@"; do
+    if [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) != installed ]]; then
+      missing+=("$package")
+    fi
+  done
+  ((${#missing[@]})) || return 0
+  if ((EUID != 0)); then
+    have sudo || fail "packages are missing; as root, run: apt-get install ${missing[*]}"
+    as_root=(sudo)
+  fi
+  step "Installing ${missing[*]}"
+  # One unreachable third-party source fails the update, yet need not fail the install.
+  "${as_root[@]}" apt-get update -q >&2 || true
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -q -y --no-install-recommends "${missing[@]}" >&2
+}
+
+python_can_build_extensions() {
+  python3 - 2>/dev/null <<'PYTHON'
+import ensurepip, os, sys, sysconfig
+sys.exit(not os.path.exists(sysconfig.get_path("include") + "/Python.h"))
+PYTHON
+}
+
+set_up_compiler_and_venv() {
+  local packages=()
+  have c++ || packages+=(g++)
+  python_can_build_extensions || packages+=(python3 python3-dev python3-venv ca-certificates)
+  ((${#packages[@]} == 0)) || install_debian_packages "${packages[@]}"
+
+  "$venv/bin/python" -c 'import pip' 2>/dev/null && return
+  python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
+    fail "sprat needs Python 3.11 or later, but python3 is $(python3 --version)"
+  step "Creating $venv"
+  python3 -m venv "$venv"
+}
+
+pip_install() {
+  "$venv/bin/python" -m pip install --disable-pip-version-check "$@"
+}
+
+# Installs sprat's dependencies and the named extras or groups of pyproject.toml, but not sprat.
+install_requirements() {
+  set_up_compiler_and_venv
+  local requirements stamp
+  stamp=$venv/requirements$(printf -- '-%s' "$@").txt
+  requirements=$("$venv/bin/python" "$root/scripts/list_requirements.py" "$@")
+  [[ -f $stamp && $(<"$stamp") == "$requirements" ]] && return
+  step "Installing Python packages"
+  pip_install -r <(echo "$requirements") 2>&1 | sed -u '/^Requirement already satisfied/d' >&2
+  echo "$requirements" >"$stamp"
+}
+
+# Reduces a build's output to Ninja's counter, which stays on one line on a terminal.
+show_build_progress() {
+  local line
+  while IFS= read -r line; do
+    [[ $line =~ (\[[0-9]+/[0-9]+\]) ]] || continue
+    if [[ -t 2 ]]; then
+      printf '\r\033[K%s %.60s' "${BASH_REMATCH[1]}" "${line##*/}" >&2
+    else
+      printf '%s %s\n' "${BASH_REMATCH[1]}" "${line##*/}" >&2
+    fi
+  done
+  [[ ! -t 2 ]] || printf '\r\033[K' >&2
+}
+
+sources_changed_since() {
+  local source
+  for source in CMakeLists.txt cmake include pyproject.toml python src; do
+    [[ -e $root/$source ]] || continue
+    [[ -z $(find "$root/$source" -name __pycache__ -prune -o -type f -newer "$1" -print -quit) ]] ||
+      return 0
+  done
+  return 1
+}
+
+# Builds sprat as `pip install` does for any user, into the venv, with the named requirements.
+install_sprat() {
+  install_requirements "$@"
+  local stamp=$venv/sprat-installed log=$root/build/wheel.log
+  if [[ -f $stamp && -x $venv/bin/sprat ]] && ! sources_changed_since "$stamp"; then
+    return
+  fi
+  step "Building sprat (a few minutes the first time)"
+  mkdir -p "$root/build"
+  touch "$stamp.next"
+  if ! pip_install --verbose --no-deps --config-settings=build-dir=build/wheel "$root" 2>&1 |
+    tee "$log" | show_build_progress; then
+    tail -n 40 "$log" >&2
+    fail "the build failed; all its output is in $log"
+  fi
+  mv "$stamp.next" "$stamp"
+}
+
+# Configures and builds one of the CMake presets. Further arguments go to the configuration.
+build_preset() {
+  install_debian_packages cmake ninja-build ccache \
+    libgtest-dev libgmock-dev libbenchmark-dev libsimde-dev
+  step "Building the $1 preset"
+  (cd "$root" && cmake --preset "$@" && cmake --build --preset "$1" --parallel "$(nproc)")
+}
