@@ -1,0 +1,67 @@
+"""The engines in the race, each at fp32 and set for the lowest latency.
+
+An engine is imported only in the process that runs it, and before the clock starts.
+"""
+
+import os
+import sys
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from numpy.typing import NDArray
+
+Inputs = dict[str, NDArray[Any]]
+Run = Callable[[Inputs], Iterable[NDArray[Any]]]
+Load = Callable[[str], Run]
+
+
+def start_sprat(threads: int) -> Load:
+    import sprat
+
+    return lambda path: sprat.load(path, threads=threads).run
+
+
+def start_onnxruntime(threads: int, *, optimise: bool = True) -> Load:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 3  # Errors alone.
+    if not optimise:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+
+    def load(path: str) -> Run:
+        session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+        return lambda inputs: session.run(None, inputs)
+
+    return load
+
+
+def start_openvino(threads: int) -> Load:
+    # Without its telemetry package, OpenVINO reports nothing and starts no thread to do so.
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+    import openvino
+    from openvino import properties
+
+    core = openvino.Core()
+    settings = {
+        properties.inference_num_threads: threads,
+        properties.hint.performance_mode: properties.hint.PerformanceMode.LATENCY,
+        # Its default is bf16 wherever the processor has that.
+        properties.hint.inference_precision: openvino.Type.f32,
+    }
+    core.set_property("CPU", settings)
+
+    def load(path: str) -> Run:
+        request = core.compile_model(path, "CPU").create_infer_request()
+        return lambda inputs: request.infer(inputs, share_inputs=True, share_outputs=True).values()
+
+    return load
+
+
+ENGINES: dict[str, Callable[[int], Load]] = {
+    "sprat": start_sprat,
+    "onnxruntime": start_onnxruntime,
+    "openvino": start_openvino,
+}
