@@ -1,0 +1,110 @@
+"""What holds for every subcommand: exit statuses, and output that is safe to show."""
+
+import os
+import pty
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import sprat
+from small_models import LAYER, LAYER_WEIGHT, echo, parse, save
+
+SUBCOMMANDS = ["run", "inspect", "bench", "demo"]
+HOSTILE_NAME = "[red]x[/blue]\x1b[2J\u202e"
+SPELLED_OUT = r"[red]x[/blue]\x1b[2J\u202e"
+
+
+def save_with_hostile_names():
+    model = parse(echo("float[2]"))
+    model.graph.input[0].name = model.graph.node[0].input[0] = HOSTILE_NAME
+    model.graph.output[0].name = model.graph.node[0].output[0] = HOSTILE_NAME + "y"
+    Path("model.onnx").write_bytes(model.SerializeToString())
+
+
+def test_version(command):
+    assert command("--version").out.startswith(f"sprat {sprat.__version__} (")
+
+
+@pytest.mark.parametrize("name", SUBCOMMANDS)
+def test_help_has_an_example(command, name):
+    assert f"Example: sprat {name}" in command(name, "--help").out
+
+
+@pytest.mark.parametrize("name", SUBCOMMANDS)
+def test_a_refused_model_exits_with_1(command, name):
+    Path("page.onnx").write_text("<!DOCTYPE html>\n<html><body>Sign in</body></html>")
+    for file in ("absent.onnx", "page.onnx"):
+        finished = command(name, file, status=1)
+        assert finished.err.startswith("error: ")
+        assert file in finished.err
+        assert finished.out == ""
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "frobnicate",
+        "run",
+        "run model.onnx --frobnicate",
+        "run model.onnx --threads 0",
+        "run model.onnx --top 0",
+        "run model.onnx --backends cpu,",
+        "run model.onnx --size batch",
+        "run model.onnx --size batch=-1",
+        "run model.onnx --shape x=two,7",
+        "run model.onnx -i x=",
+        "run model.onnx --mean grey",
+        "run model.onnx --mean 1,2",
+        "run model.onnx --std 0",
+        "run model.onnx --crop nan",
+        "inspect model.onnx --graph --json",
+        "bench model.onnx --seconds inf",
+        "demo --size batch=2",
+    ],
+)
+def test_wrong_usage_exits_with_2(command, line):
+    save(LAYER, w=LAYER_WEIGHT)
+    assert "Usage: sprat" in command(*line.split(), status=2).err
+
+
+@pytest.mark.parametrize(
+    ("line", "status"),
+    [("run model.onnx --random", 0), ("run model.onnx", 1), ("inspect model.onnx --steps", 0)],
+)
+def test_names_stay_text(command, line, status):
+    save_with_hostile_names()
+    finished = command(*line.split(), status=status)
+    shown = finished.out + finished.err
+    assert SPELLED_OUT in shown
+    assert shown.replace("\n", "").isprintable()
+
+
+def test_a_terminal_gets_our_styles_but_not_a_models(folder):
+    save_with_hostile_names()
+    ours, theirs = pty.openpty()
+    environment = {k: v for k, v in os.environ.items() if k != "NO_COLOR"} | {"TERM": "xterm"}
+    subprocess.run(
+        [sys.executable, "-m", "sprat", "run", "model.onnx", "--random"],
+        stdout=theirs,
+        env=environment,
+        check=True,
+    )
+    shown = os.read(ours, 4096).decode()
+    os.close(ours)
+    os.close(theirs)
+    assert f"\x1b[1m{SPELLED_OUT}y: float32[2]\x1b[0m" in shown
+
+
+def test_a_closed_pipe_is_quiet(folder):
+    save(LAYER, w=LAYER_WEIGHT)
+    reader, writer = os.pipe()
+    os.close(reader)
+    finished = subprocess.run(
+        [sys.executable, "-m", "sprat", "inspect", "model.onnx", "--json"],
+        stdout=writer,
+        stderr=subprocess.PIPE,
+    )
+    os.close(writer)
+    assert (finished.returncode, finished.stderr) == (1, b"")

@@ -1,0 +1,77 @@
+"""Runs the examples of the README and the docs, on small stand-ins for the files that they name.
+
+Those of the scripts are run by .ci/run and scripts/test-models.
+"""
+
+import doctest
+import os
+import re
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from small_models import COLOUR_CLASSIFIER, random, save
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+ENCODER = """(int64[batch,length] input_ids, int64[batch,length] attention_mask)
+    => (float[batch,length,4] vectors) {
+    both = Mul(input_ids, attention_mask)
+    vectors = Gather(table, both)
+}"""
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+def shell_lines(program):
+    lines = (
+        shlex.split(line, comments=True)
+        for page in PAGES
+        for block in blocks(page, "sh")
+        for line in block.replace("\\\n", " ").splitlines()
+    )
+    return [words for words in lines if words and re.fullmatch(program, words[0])]
+
+
+@pytest.fixture
+def samples(folder):
+    save(COLOUR_CLASSIFIER, "model.onnx")
+    save(ENCODER, "encoder.onnx", table=random(10, 4))
+    Image.new("RGB", (320, 240), "green").save("photo.jpg")
+    Path("labels.txt").write_text("red\ngreen\nblue\n")
+    ids = np.arange(6).reshape(2, 3)
+    np.save("ids.npy", ids)
+    np.save("mask.npy", np.ones_like(ids))
+    np.savez("tokens.npz", input_ids=ids, attention_mask=np.ones_like(ids))
+
+
+@pytest.mark.parametrize("words", shell_lines("sprat"), ids=shlex.join)
+def test_command_example(samples, command, words):
+    assert command(*words[1:]).out
+
+
+@pytest.mark.parametrize("script", sorted({words[0] for words in shell_lines(r"scripts/.*")}))
+def test_named_script_exists(script):
+    assert os.access(ROOT / script, os.X_OK)
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "pycon")], ids=lambda p: p.name)
+def test_python_examples(samples, page):
+    text = "\n".join(blocks(page, "pycon"))
+    examples = doctest.DocTestParser().get_doctest(text, {}, page.name, str(page), 0)
+    results = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(examples)
+    assert results.attempted
+    assert not results.failed
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    prose = re.sub(r"```.*?```|`[^`]*`", "", page.read_text(), flags=re.DOTALL)
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
+    assert [target for target in targets if not (page.parent / target).exists()] == []
