@@ -66,8 +66,33 @@ set_up_compiler_and_venv() {
   python3 -m venv "$venv"
 }
 
+# Keeps the lines about a download or a compiled file. On a terminal, each replaces the last.
+show_progress() {
+  local line
+  while read -r line; do
+    case $line in
+    \[[0-9]*/*[0-9]\]*) line="${line%% *} ${line##*[/ ]}" ;;
+    Downloading*.whl\ * | "Installing build dependencies: started") ;;
+    "Installing collected packages"*) line="Unpacking" ;;
+    *) continue ;;
+    esac
+    if [[ -t 2 ]]; then
+      printf '\r\033[K    %.72s' "$line" >&2
+    else
+      printf '    %s\n' "$line" >&2
+    fi
+  done
+  [[ ! -t 2 ]] || printf '\r\033[K' >&2
+}
+
 pip_install() {
-  "$venv/bin/python" -m pip install --disable-pip-version-check "$@"
+  local log=$root/build/pip.log
+  mkdir -p "$root/build"
+  if ! "$venv/bin/python" -m pip install --disable-pip-version-check "$@" 2>&1 |
+    tee "$log" | show_progress; then
+    tail -n 40 "$log" >&2
+    fail "pip failed; all its output is in $log"
+  fi
 }
 
 # Installs sprat's dependencies and the named extras or groups of pyproject.toml, but not sprat.
@@ -78,22 +103,8 @@ install_requirements() {
   requirements=$("$venv/bin/python" "$root/scripts/list_requirements.py" "$@")
   [[ -f $stamp && $(<"$stamp") == "$requirements" ]] && return
   step "Installing Python packages"
-  pip_install -r <(echo "$requirements") 2>&1 | sed -u '/^Requirement already satisfied/d' >&2
+  pip_install -r <(echo "$requirements")
   echo "$requirements" >"$stamp"
-}
-
-# Reduces a build's output to Ninja's counter, which stays on one line on a terminal.
-show_build_progress() {
-  local line
-  while IFS= read -r line; do
-    [[ $line =~ (\[[0-9]+/[0-9]+\]) ]] || continue
-    if [[ -t 2 ]]; then
-      printf '\r\033[K%s %.60s' "${BASH_REMATCH[1]}" "${line##*/}" >&2
-    else
-      printf '%s %s\n' "${BASH_REMATCH[1]}" "${line##*/}" >&2
-    fi
-  done
-  [[ ! -t 2 ]] || printf '\r\033[K' >&2
 }
 
 sources_changed_since() {
@@ -109,18 +120,13 @@ sources_changed_since() {
 # Builds sprat as `pip install` does for any user, into the venv, with the named requirements.
 install_sprat() {
   install_requirements "$@"
-  local stamp=$venv/sprat-installed log=$root/build/wheel.log
+  local stamp=$venv/sprat-installed
   if [[ -f $stamp && -x $venv/bin/sprat ]] && ! sources_changed_since "$stamp"; then
     return
   fi
   step "Building sprat (a few minutes the first time)"
-  mkdir -p "$root/build"
   touch "$stamp.next"
-  if ! pip_install --verbose --no-deps --config-settings=build-dir=build/wheel "$root" 2>&1 |
-    tee "$log" | show_build_progress; then
-    tail -n 40 "$log" >&2
-    fail "the build failed; all its output is in $log"
-  fi
+  pip_install --verbose --no-deps --config-settings=build-dir=build/wheel "$root"
   mv "$stamp.next" "$stamp"
 }
 

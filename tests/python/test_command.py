@@ -108,3 +108,11 @@ def test_a_closed_pipe_is_quiet(folder):
     )
     os.close(writer)
     assert (finished.returncode, finished.stderr) == (1, b"")
+
+
+def test_output_that_cannot_encode_a_label(folder):
+    Path("labels.txt").write_text("crème\n", encoding="utf-8")
+    arguments = ["run", save(echo("float[1]")), "--random", "--labels", "labels.txt"]
+    environment = os.environ | {"PYTHONIOENCODING": "ascii"}
+    shown = subprocess.check_output([sys.executable, "-m", "sprat", *arguments], env=environment)
+    assert rb"cr\xe8me" in shown

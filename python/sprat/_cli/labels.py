@@ -28,9 +28,10 @@ def read_labels(path: Path) -> list[str]:
     text = _read_text(path)
     document = _parse_document(path, text)
     if document is None:
-        labels = [line.strip() for line in _LINE_BREAK.split(text.rstrip())]
+        names = _LINE_BREAK.split(text.rstrip())
     else:
-        labels = _labels_in(path, document)
+        names = _labels_in(path, document)
+    labels = [" ".join(name.split()) for name in names]
     if not any(labels):
         raise refusal("invalid_input", f"{path}: holds no labels; write one on each line")
     return labels
@@ -62,7 +63,7 @@ def _decode(data: bytes) -> str | None:
     marked = [encoding for mark, encoding in _BYTE_ORDER_MARKS if data.startswith(mark)]
     if marked:
         encodings = marked[:1]
-    elif 0 in data:
+    elif data.count(0) > len(data) // 4:
         # In unmarked UTF-16, the zero is the high byte of an ASCII character.
         encodings = ["utf-16-be" if data[::2].count(0) > data[1::2].count(0) else "utf-16-le"]
     else:
@@ -101,7 +102,7 @@ def _labels_in(path: Path, document: object) -> list[str]:
         # Keras pairs each name with a WordNet identifier, which comes first.
         names = [item[-1] if isinstance(item, list) and item else item for item in document]
         if all(isinstance(name, str | int) for name in names):
-            return [str(name).strip() for name in names]
+            return [str(name) for name in names]
     raise refusal(
         "invalid_input",
         f'{path}: expected a list of names, a table such as {{"0": "cat"}}, '

@@ -14,10 +14,13 @@ from rich.console import Console
 from rich.text import Text
 
 _INDENT = "  "
+_JOINERS = "\u200c\u200d"  # Invisible, but part of the spelling of Persian and of emoji.
 
 
 def printable(text: str) -> str:
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+    return "".join(
+        c if c.isprintable() or c in _JOINERS else c.encode("unicode_escape").decode() for c in text
+    )
 
 
 def say(line: str = "") -> None:
