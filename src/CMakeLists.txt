@@ -10,3 +10,13 @@ sprat_layer(runtime backend host)
 sprat_layer(compiler onnx passes runtime reference cpu)
 
 target_link_libraries(sprat_base PUBLIC Threads::Threads)
+
+# Kernels are optimised in every kind of build, since their loops must be unrolled to be what they are.
+set(isa backends/cpu/kernels/isa)
+set(kernel_options -O2 -fno-math-errno)
+set_source_files_properties(${isa}/baseline.cpp PROPERTIES COMPILE_OPTIONS "${kernel_options}")
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set_source_files_properties(${isa}/avx2.cpp PROPERTIES COMPILE_OPTIONS "${kernel_options};-mavx2;-mfma")
+  set_source_files_properties(${isa}/avx512.cpp PROPERTIES COMPILE_OPTIONS "${kernel_options};-mavx512f;-mavx512dq;-mfma")
+endif()
+set_source_files_properties(backends/cpu/ops/map_kernels.cpp PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>")

@@ -1,0 +1,97 @@
+#include "backends/cpu/binder.h"
+
+#include <algorithm>
+
+#include "backends/cpu/copy.h"
+
+namespace sprat::cpu {
+
+Binder::Binder(const LoweredPart& part, const KernelSet& kernels, const Weights& weights,
+               const ir::Bindings& sizes, int threads)
+    : part_(part),
+      kernels_(kernels),
+      weights_(weights),
+      sizes_(sizes),
+      threads_(threads),
+      views_(part.types.size()) {}
+
+std::unique_ptr<Schedule> Binder::bind(const LoweredPart& part, const KernelSet& kernels,
+                                       const Weights& weights, const ir::Bindings& sizes, int threads) {
+  Binder binder(part, kernels, weights, sizes, threads);
+  Schedule& schedule = *binder.schedule_;
+  for (int64_t index = 0; const Slot slot : part.inputs) {
+    binder.define(slot, binder.whole_buffer(schedule.add_input(index++), slot));
+  }
+  for (const auto& [slot, weight] : part.constants) {
+    binder.define(slot, binder.whole_buffer(schedule.add_constant(weights.bytes(weight)), slot));
+  }
+  for (const Step& step : part.steps) binder.bind_step(step);
+  binder.bind_outputs();
+  schedule.finish();
+  return std::move(binder.schedule_);
+}
+
+View Binder::whole_buffer(int64_t buffer, Slot slot) const {
+  const Ints sizes = shape(slot);
+  return {buffer, 0, type(slot).dtype, sizes, dense_strides(sizes)};
+}
+
+void Binder::bind_step(const Step& step) {
+  origin_ = step.origin;
+  try {
+    const Ints sizes = shape(step.result);
+    define(step.result,
+           product(sizes) == 0 ? allocate(sizes, type(step.result).dtype) : step.bind(*this, sizes));
+  } catch (const Error& error) {
+    throw error.within(to_string(origin_));
+  }
+}
+
+void Binder::bind_outputs() {
+  std::vector<ir::Origin> origins(views_.size());
+  for (const Step& step : part_.steps) origins[static_cast<size_t>(step.result)] = step.origin;
+  for (int64_t index = 0; const Slot slot : part_.outputs) {
+    const View& result = view(slot);
+    if (!schedule_->redirect_to_output(result, index)) {
+      origin_ = origins[static_cast<size_t>(slot)];
+      const View output = allocate(result.shape, result.dtype);
+      schedule_->redirect_to_output(output, index);
+      emit_copy(*this, result, output);
+    }
+    ++index;
+  }
+}
+
+View Binder::allocate(const Ints& shape, DType dtype) {
+  const int64_t bytes = checked_multiply(product(shape), size_of(dtype));
+  return {schedule_->add_temporary(bytes), 0, dtype, shape, dense_strides(shape)};
+}
+
+View Binder::dense(const View& view) {
+  if (view.is_dense()) return {view.buffer, view.offset, view.dtype, view.shape, dense_strides(view.shape)};
+  View copy = allocate(view.shape, view.dtype);
+  emit_copy(*this, view, copy);
+  return copy;
+}
+
+View Binder::dense(Slot slot) {
+  define(slot, dense(view(slot)));
+  return view(slot);
+}
+
+View Binder::rows(Slot slot) {
+  std::optional<View> matrix = view(slot).as_rows();
+  return matrix ? *std::move(matrix) : *dense(slot).as_rows();
+}
+
+void Binder::emit(std::string kernel, const std::vector<View>& operands, Call call, int64_t flops) {
+  schedule_->add_call({.kernel = std::move(kernel), .origin = origin_, .flops = flops}, operands,
+                      std::move(call));
+}
+
+void Binder::emit_reference(std::string kernel, const std::vector<View>& operands, Call call) {
+  schedule_->add_call({.kernel = std::move(kernel), .origin = origin_, .reference = true}, operands,
+                      std::move(call));
+}
+
+}  // namespace sprat::cpu

@@ -1,0 +1,33 @@
+// Every kernel, for the vector type of the file that includes this. See vector.h.
+#pragma once
+
+#include "backends/cpu/kernels/generic/attention.h"
+#include "backends/cpu/kernels/generic/depthwise.h"
+#include "backends/cpu/kernels/generic/fold.h"
+#include "backends/cpu/kernels/generic/map.h"
+#include "backends/cpu/kernels/generic/product.h"
+#include "backends/cpu/kernels/generic/rowwise.h"
+#include "backends/cpu/kernels/generic/transpose.h"
+#include "backends/cpu/kernels/kernel_set.h"
+
+namespace sprat::cpu {
+namespace {
+
+constexpr KernelSet make_kernel_set(const char* name) {
+  return {.name = name,
+          .tile_rows = kTileRows,
+          .tile_columns = kTileVectors * kLanes,
+          .multiply = multiply,
+          .depthwise = depthwise,
+          .attend = attend,
+          .normalize = normalize,
+          .softmax = softmax,
+          .fold_rows = fold_rows,
+          .fold_columns = fold_columns,
+          .transpose = transpose,
+          .map = kMapKernels,
+          .spin = spin};
+}
+
+}  // namespace
+}  // namespace sprat::cpu

@@ -1,0 +1,121 @@
+// Depthwise convolutions: a vector of channels at a time, for a run of neighbouring pixels that share their
+// loads.
+#pragma once
+
+#include "backends/cpu/kernels/generic/epilogue.h"
+
+namespace sprat::cpu {
+namespace {
+
+// The sums, a row of the widest window and one input fill sixteen registers.
+constexpr int kPixelRun = 7;
+
+struct Bounds {
+  Vec low;
+  Vec high;
+};
+
+// `Checked` is for a run that reaches the padding or the row's end.
+template <int Width, int Stride, bool Checked>
+[[gnu::always_inline]] inline void depthwise_run(const DepthwiseRow& row, int64_t x, int64_t channel,
+                                                 int64_t lanes, uint32_t columns_inside,
+                                                 const Bounds& bounds) {
+  const int64_t channels = row.channels;
+  const int64_t tap_stride = pieces(channels, kPanel) * kPanel;
+  const Vec bias = row.bias ? load(row.bias + channel) : Vec{};
+  Vec sums[kPixelRun];
+#pragma GCC unroll 8
+  for (Vec& sum : sums) sum = bias;
+
+  const float* weights = row.weights + channel;
+  int64_t start = (x * Stride - row.padding) * channels + channel;
+  for (int64_t y = 0; y < row.window_rows; ++y, start += row.input_row_stride) {
+    Vec taps[Width];
+#pragma GCC unroll 8
+    for (int t = 0; t < Width; ++t, weights += tap_stride) taps[t] = load(weights);
+    int64_t at = start;
+#pragma GCC unroll 32
+    for (int column = 0; column < (kPixelRun - 1) * Stride + Width; ++column, at += channels) {
+      if (Checked && !(columns_inside >> column & 1)) continue;
+      const Vec input = load(row.input + at, lanes);
+#pragma GCC unroll 8
+      for (int p = 0; p < kPixelRun; ++p) {
+        const int t = column - p * Stride;
+        if (t >= 0 && t < Width) sums[p] = fma(input, taps[t], sums[p]);
+      }
+    }
+  }
+
+  float* output = row.output + x * channels + channel;
+  const int64_t pixels = row.output_width - x;
+#pragma GCC unroll 8
+  for (int p = 0; p < kPixelRun; ++p, output += channels) {
+    if (!Checked || p < pixels) store(output, clamp(sums[p], bounds.low, bounds.high), lanes);
+  }
+}
+
+template <int Width, int Stride>
+[[gnu::noinline, gnu::flatten]] void depthwise_row(const DepthwiseRow& arguments, const Bounds& bounds) {
+  const DepthwiseRow row = arguments;  // A copy, which no store can change.
+  constexpr int kColumns = (kPixelRun - 1) * Stride + Width;
+  const int64_t whole = row.channels / kLanes * kLanes;
+  for (int64_t x = 0; x < row.output_width; x += kPixelRun) {
+    const int64_t first = x * Stride - row.padding;
+    const auto columns_below = [&](int64_t limit) {
+      return limit > first ? (uint32_t{1} << at_most(limit - first, kColumns)) - 1 : 0;
+    };
+    const uint32_t inside = columns_below(row.input_width) & ~columns_below(0);
+    if (inside == (uint32_t{1} << kColumns) - 1 && x + kPixelRun <= row.output_width) {
+      for (int64_t c = 0; c < whole; c += kLanes)
+        depthwise_run<Width, Stride, false>(row, x, c, kLanes, 0, bounds);
+    } else {
+      for (int64_t c = 0; c < whole; c += kLanes)
+        depthwise_run<Width, Stride, true>(row, x, c, kLanes, inside, bounds);
+    }
+    if (whole < row.channels)
+      depthwise_run<Width, Stride, true>(row, x, whole, row.channels % kLanes, inside, bounds);
+  }
+}
+
+[[gnu::flatten]] inline void depthwise_row_of_any_window(const DepthwiseRow& row, const Bounds& bounds) {
+  const int64_t tap_stride = pieces(row.channels, kPanel) * kPanel;
+  for (int64_t x = 0; x < row.output_width; ++x) {
+    const int64_t first = x * row.stride - row.padding;
+    const int64_t begin = first < 0 ? pieces(-first, row.dilation) : 0;
+    const int64_t end = first < row.input_width
+                            ? at_most(pieces(row.input_width - first, row.dilation), row.window_width)
+                            : 0;
+    each_vector(row.channels, [&](int64_t c, auto n) {
+      Vec sum = row.bias ? load(row.bias + c) : Vec{};
+      for (int64_t y = 0; y < row.window_rows; ++y) {
+        for (int64_t t = begin; t < end; ++t) {
+          const float* input =
+              row.input + y * row.input_row_stride + (first + t * row.dilation) * row.channels;
+          sum = fma(load(input + c, n), load(row.weights + (y * row.window_width + t) * tap_stride + c), sum);
+        }
+      }
+      store(row.output + x * row.channels + c, clamp(sum, bounds.low, bounds.high), n);
+    });
+  }
+}
+
+inline void depthwise(const DepthwiseRow& row) {
+  const Epilogue& epilogue = row.epilogue;
+  const bool in_registers = epilogue.activation <= Activation::clamp && epilogue.residual == nullptr;
+  const Bounds bounds = in_registers && epilogue.activation == Activation::clamp
+                            ? Bounds{splat(epilogue.low), splat(epilogue.high)}
+                            : Bounds{splat(-kInfinity), splat(kInfinity)};
+  const int64_t width = row.window_width;
+  if (row.dilation == 1 && row.stride <= 2 && (width == 3 || width == 5 || width == 7)) {
+    with_constant<3>(width / 2, [&](auto radius) {
+      constexpr int kWidth = 2 * radius.value + 1;
+      row.stride == 1 ? depthwise_row<kWidth, 1>(row, bounds) : depthwise_row<kWidth, 2>(row, bounds);
+    });
+  } else {
+    depthwise_row_of_any_window(row, bounds);
+  }
+  if (!in_registers) finish({row.output, row.channels, row.output_width, row.channels}, epilogue, 0);
+}
+
+}  // namespace
+}  // namespace sprat::cpu

@@ -1,0 +1,55 @@
+// The epilogues that are too long to run in a tile's registers.
+#pragma once
+
+#include "backends/cpu/kernels/generic/functions.h"
+#include "backends/cpu/kernels/kernel_set.h"
+
+namespace sprat::cpu {
+namespace {
+
+struct Rows {
+  float* data;
+  int64_t stride;
+  int64_t count;
+  int64_t length;
+};
+
+template <class Function>
+[[gnu::flatten]] void finish_with(Rows rows, const Epilogue& epilogue, int64_t first_row, Function activate) {
+  for (int64_t row = 0; row < rows.count; ++row) {
+    float* x = rows.data + row * rows.stride;
+    if (epilogue.residual == nullptr) {
+      each_vector(rows.length, [&](int64_t i, auto n) { store(x + i, activate(load(x + i, n)), n); });
+      continue;
+    }
+    const float* residual = epilogue.residual + (first_row + row) * epilogue.residual_stride;
+    const bool last = epilogue.residual_last;
+    for (int64_t i = 0; i < rows.length; i += kLanes) {
+      const int64_t n = rows.length - i;
+      const Vec value = load(x + i, n);
+      const Vec other = load(residual + i, n);
+      const Vec active = activate(last ? value : value + other);
+      store(x + i, last ? active + other : active, n);
+    }
+  }
+}
+
+/// Applies the epilogue in place, to rows that meet the residual's from `first_row` on.
+inline void finish(Rows rows, const Epilogue& epilogue, int64_t first_row) {
+  const auto with = [&](auto activate) { finish_with(rows, epilogue, first_row, activate); };
+  switch (epilogue.activation) {
+    case Activation::none: return with([](Vec x) { return x; });
+    case Activation::clamp:
+      return with(
+          [low = splat(epilogue.low), high = splat(epilogue.high)](Vec x) { return clamp(x, low, high); });
+    case Activation::gelu: return with([](Vec x) { return gelu(x); });
+    case Activation::gelu_tanh: return with([](Vec x) { return gelu_tanh(x); });
+    case Activation::silu: return with([](Vec x) { return silu(x); });
+    case Activation::hard_swish: return with([](Vec x) { return hard_swish(x); });
+    case Activation::sigmoid: return with([](Vec x) { return sigmoid(x); });
+    case Activation::tanh: return with([](Vec x) { return tanh(x); });
+  }
+}
+
+}  // namespace
+}  // namespace sprat::cpu

@@ -1,0 +1,187 @@
+// The one list of fp32 kernels. Each is written once, in generic/, and compiled once for each instruction
+// set, in isa/. A kernel runs on one thread, and its result for an element never depends on how the work
+// around that element was split. Strides count elements. Pointers need only a float's alignment.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+namespace sprat::cpu {
+
+/// Packed weights are panels of this many output channels, [panel][depth][kPanel], on every instruction set.
+inline constexpr int64_t kPanel = 16;
+
+enum class Activation : uint8_t { none, clamp, gelu, gelu_tanh, silu, hard_swish, sigmoid, tanh };
+
+/// What happens to a result while it is still in a register or the first cache.
+struct Epilogue {
+  Activation activation = Activation::none;
+  float low = 0;
+  float high = 0;
+  /// Added before the activation, or after it.
+  const float* residual = nullptr;
+  int64_t residual_stride = 0;
+  bool residual_last = false;
+};
+
+/// c = epilogue(bias + a @ b). Each sum runs in the order of the depth, whatever the tile.
+struct ProductBlock {
+  int64_t rows = 0;
+  int64_t columns = 0;
+
+  /// Row r starts at `a + row_offsets[r]`, or without that table at `a + r * a_stride`. It is made of
+  /// `segments` runs of `depth` elements, which start at `segment_offsets` if there is such a table. That is
+  /// how a convolution reads its windows in place.
+  const float* a = nullptr;
+  int64_t a_stride = 0;
+  const int64_t* row_offsets = nullptr;
+  const int64_t* segment_offsets = nullptr;
+  int64_t segments = 1;
+  int64_t depth = 0;
+
+  /// b(k, n) is at `k * b_stride + n / kPanel * panel_stride + n % kPanel`. Like the bias, it is readable
+  /// to the end of the last panel.
+  const float* b = nullptr;
+  int64_t b_stride = kPanel;
+  int64_t panel_stride = 0;
+  /// The block of `b` that comes next, to be fetched from memory meanwhile.
+  const float* next_b = nullptr;
+  const float* bias = nullptr;
+
+  float* c = nullptr;
+  int64_t c_stride = 0;
+  /// Starts from `c` and not from the bias.
+  bool accumulate = false;
+  Epilogue epilogue;
+};
+
+/// One output row of a channels-last depthwise convolution.
+struct DepthwiseRow {
+  /// The first of the `window_rows` input rows that lie inside the picture, and its row of the weights,
+  /// which are [window row][window column][channels rounded up to kPanel].
+  const float* input = nullptr;
+  const float* weights = nullptr;
+  const float* bias = nullptr;
+  int64_t input_row_stride = 0;
+  int64_t window_rows = 0;
+
+  int64_t window_width = 0;
+  int64_t stride = 1;
+  int64_t dilation = 1;
+  int64_t padding = 0;
+  int64_t input_width = 0;
+  int64_t output_width = 0;
+  int64_t channels = 0;
+
+  float* output = nullptr;
+  Epilogue epilogue;
+};
+
+/// A run of queries of one head, against all its keys.
+struct AttentionBlock {
+  int64_t queries = 0;
+  int64_t keys = 0;
+  int64_t depth = 0;
+  int64_t value_depth = 0;
+
+  const float* q = nullptr;
+  int64_t q_stride = 0;
+  /// Dense, [keys][depth].
+  const float* k = nullptr;
+  /// [value_depth][keys]
+  const float* v_transposed = nullptr;
+  int64_t v_stride = 0;
+  /// [queries][keys], or null.
+  const float* mask = nullptr;
+  int64_t mask_stride = 0;
+  float scale = 1;
+  bool zero_nan_weights = false;
+
+  float* output = nullptr;
+  int64_t output_stride = 0;
+  /// (depth + value_depth + kKeyBlock) * tile_columns floats.
+  float* scratch = nullptr;
+};
+
+/// The most keys whose scores exist at once: few enough to stay in the nearest caches.
+inline constexpr int64_t kKeyBlock = 256;
+
+/// Dense rows. Scale and bias are as long as a row, or null.
+struct NormalizeRows {
+  const float* input = nullptr;
+  const float* scale = nullptr;
+  const float* bias = nullptr;
+  float* output = nullptr;
+  int64_t rows = 0;
+  int64_t length = 0;
+  float epsilon = 0;
+  bool rms = false;
+};
+
+enum class Fold : uint8_t { sum, product, min, max };
+
+/// output[c] = fold(input[c + i * strides[0] + j * strides[1] + k * strides[2]]) / divisor
+struct FoldColumns {
+  Fold fold = Fold::sum;
+  const float* input = nullptr;
+  int64_t counts[3] = {1, 1, 1};
+  int64_t strides[3] = {};
+  float divisor = 1;
+  float* output = nullptr;
+  int64_t columns = 0;
+};
+
+/// An elementwise operator over a block, of any element type.
+struct MapBlock {
+  struct Operand {
+    const void* data = nullptr;
+    int64_t row_stride = 0;
+    /// 1, or 0 for one value a row.
+    int64_t step = 1;
+  };
+  Operand inputs[3];
+  /// Dense. It may be a dense input of the same element size.
+  void* output = nullptr;
+  int64_t rows = 0;
+  int64_t columns = 0;
+  float low = 0;
+  float high = 0;
+};
+using MapKernel = void (*)(const MapBlock&);
+
+struct MapKernels {
+  MapKernel abs, neg, sign, floor, ceil, round, sqrt, exp, log, tanh, erf, sigmoid, clamp;
+  MapKernel gelu, gelu_tanh, silu, hard_swish;
+  MapKernel add, sub, mul, div, min, max;
+};
+
+struct KernelSet {
+  const char* name;
+  /// The tile that a product keeps in registers. Blocks are best cut at its multiples.
+  int64_t tile_rows;
+  int64_t tile_columns;
+
+  void (*multiply)(const ProductBlock&);
+  void (*depthwise)(const DepthwiseRow&);
+  void (*attend)(const AttentionBlock&);
+  void (*normalize)(const NormalizeRows&);
+  void (*softmax)(const float* input, float* output, int64_t rows, int64_t length, bool logarithm);
+  void (*fold_rows)(Fold fold, const float* input, int64_t rows, int64_t length, float divisor,
+                    float* output);
+  void (*fold_columns)(const FoldColumns&);
+  /// to[c][r] = from[r][c], for elements of four bytes at any alignment.
+  void (*transpose)(const void* from, int64_t from_stride, int64_t rows, int64_t columns, void* to,
+                    int64_t to_stride);
+  MapKernels map;
+  /// Does nothing but multiply and add, `rounds` times, and returns the count of operations.
+  int64_t (*spin)(int64_t rounds);
+};
+
+/// Those that this processor can run, the best last.
+std::vector<const KernelSet*> runnable_kernels();
+
+/// The best that this processor can run and that SPRAT_MAX_ISA allows.
+const KernelSet& best_kernels();
+
+}  // namespace sprat::cpu

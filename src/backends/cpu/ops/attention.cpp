@@ -1,0 +1,148 @@
+// Attention reads its operands through whatever transposes and slices split the heads, and writes its result
+// in the order in which its user merges them.
+#include <cstring>
+#include <numeric>
+
+#include "backends/cpu/copy.h"
+#include "backends/cpu/ops/ops.h"
+#include "backends/cpu/parallel.h"
+
+namespace sprat::cpu {
+namespace {
+
+enum Operand : uint8_t { kQ, kK, kV, kMask, kResult, kScratch };
+
+class Attention {
+ public:
+  /// The views are in the order of Operand, with their batch axes broadcast.
+  Attention(const KernelSet& kernels, const ir::AttentionAttrs& attrs, std::vector<View> views)
+      : kernels_(&kernels), views_(std::move(views)), batch_axes_(views_[kQ].rank() - 2) {
+    sizes_ = {.queries = views_[kQ].shape[batch_axes_],
+              .keys = views_[kK].shape[batch_axes_],
+              .depth = views_[kK].shape.back(),
+              .value_depth = views_[kV].shape.back(),
+              .q_stride = row_stride(kQ),
+              .mask_stride = views_[kMask].buffer < 0 ? 0 : row_stride(kMask),
+              .scale = attrs.scale,
+              .zero_nan_weights = attrs.zero_nan_weights,
+              .output_stride = row_stride(kResult)};
+    // An odd number of cache lines, so that neighbouring rows fall into different sets.
+    sizes_.v_stride = round_up(sizes_.keys, kPanel) | kPanel;
+    heads_ = views_[kResult].size() / (sizes_.queries * sizes_.value_depth);
+  }
+
+  int64_t flops() const {
+    return 2 * heads_ * sizes_.queries * sizes_.keys * (sizes_.depth + sizes_.value_depth);
+  }
+
+  /// For each thread: which head it holds, that head's keys and values, and the kernel's own.
+  int64_t scratch_floats() const {
+    return kPanel + key_floats() + sizes_.value_depth * sizes_.v_stride +
+           (sizes_.depth + sizes_.value_depth + kKeyBlock) * kernels_->tile_columns;
+  }
+
+  void operator()(const Frame& frame) const {
+    const auto scratch_of = [&](int thread) { return frame.at(kScratch) + thread * scratch_floats(); };
+    const auto head_held_by = [&](int thread) -> int64_t& {
+      return *reinterpret_cast<int64_t*>(scratch_of(thread));
+    };
+    for (int thread = 0; thread < frame.pool().threads(); ++thread) head_held_by(thread) = -1;
+
+    const int64_t tile = kernels_->tile_columns;
+    const int64_t tiles = divide_up(sizes_.queries, tile);
+    const int64_t cycles = tile * sizes_.keys * (sizes_.depth + sizes_.value_depth + 16) / 16;
+    for_ranges(frame.pool(), heads_ * tiles, cycles, [&](int64_t begin, int64_t end, int thread) {
+      float* keys = scratch_of(thread) + kPanel;
+      float* values = keys + key_floats();
+      AttentionBlock block = sizes_;
+      block.k = keys;
+      block.v_transposed = values;
+      block.scratch = values + sizes_.value_depth * sizes_.v_stride;
+      for (int64_t index = begin; index < end; ++index) {
+        const int64_t head = index / tiles;
+        const int64_t query = index % tiles * tile;
+        const auto row_of = [&](Operand operand, int64_t row) {
+          return frame.at(operand) + offset_of(views_[operand], batch_axes_, head) +
+                 row * row_stride(operand);
+        };
+        if (std::exchange(head_held_by(thread), head) != head)
+          gather_head(row_of(kK, 0), row_of(kV, 0), keys, values);
+        block.queries = std::min(tile, sizes_.queries - query);
+        block.q = row_of(kQ, query);
+        block.mask = frame.at(kMask) ? row_of(kMask, query) : nullptr;
+        block.output = row_of(kResult, query);
+        kernels_->attend(block);
+      }
+    });
+  }
+
+ private:
+  int64_t row_stride(Operand operand) const { return views_[operand].strides[batch_axes_]; }
+  int64_t key_floats() const { return round_up(sizes_.keys * sizes_.depth, kPanel); }
+
+  // Where they lie, a head's rows are so far apart that they would crowd into a few sets of the cache.
+  void gather_head(const float* k, const float* v, float* keys, float* values) const {
+    for (int64_t key = 0; key < sizes_.keys && sizes_.depth > 0; ++key) {
+      std::memcpy(keys + key * sizes_.depth, k + key * row_stride(kK), sizes_.depth * sizeof(float));
+    }
+    kernels_->transpose(v, row_stride(kV), sizes_.keys, sizes_.value_depth, values, sizes_.v_stride);
+  }
+
+  const KernelSet* kernels_;
+  std::vector<View> views_;
+  int64_t batch_axes_;
+  int64_t heads_ = 0;
+  AttentionBlock sizes_;
+};
+
+// The order in which the result's axes should lie.
+Ints wanted_order(const ir::Value* result) {
+  const ir::Node* user = result->only_user();
+  if (user != nullptr && user->op() == ir::Op::transpose) {
+    const Ints& perm = user->attrs<ir::TransposeAttrs>().perm;
+    if (perm.back() == result->rank() - 1) return perm;
+  }
+  Ints unchanged(result->rank());
+  std::iota(unchanged.begin(), unchanged.end(), 0);
+  return unchanged;
+}
+
+// A stack of matrices with the result's batch axes, whose rows are adjacent elements.
+View stacked(Binder& binder, View x, Ints shape, int64_t rows, int64_t columns) {
+  if (columns > 1 && (x.strides.back() != 1 || x.shape.back() == 1)) {
+    Ints whole_rows = x.shape;
+    whole_rows.back() = columns;
+    x = binder.dense(x.broadcast(whole_rows));
+  }
+  shape.end()[-2] = rows;
+  shape.back() = columns;
+  return x.broadcast(shape);
+}
+
+}  // namespace
+
+BindFunction lower_attention(Lowering& lowering, const ir::Node& node) {
+  return [inputs = lowering.slots(node.inputs()), attrs = node.attrs<ir::AttentionAttrs>(),
+          order = wanted_order(node.output())](Binder& binder, const Ints& shape) {
+    const int64_t queries = shape.end()[-2];
+    const int64_t keys = binder.view(inputs[kV]).shape.end()[-2];
+    const int64_t depth = binder.view(inputs[kK]).shape.back();
+    if (keys == 0)
+      return emit_padded(binder, {.shape = Ints(shape.size(), 0), .strides = shape}, Ints(shape.size(), 0),
+                         shape);
+    const auto operand = [&](Operand which, int64_t rows, int64_t columns) {
+      return which < inputs.size() ? stacked(binder, binder.view(inputs[which]), shape, rows, columns)
+                                   : View();
+    };
+    std::vector<View> views = {
+        operand(kQ, queries, depth), operand(kK, keys, depth), operand(kV, keys, shape.back()),
+        operand(kMask, queries, keys),
+        binder.allocate(permuted(shape, order)).transposed(inverse_permutation(order))};
+    const Attention attention(binder.kernels(), attrs, views);
+    views.push_back(binder.allocate({binder.threads(), attention.scratch_floats()}));
+    binder.emit("attention", views, attention, attention.flops());
+    return views[kResult];
+  };
+}
+
+}  // namespace sprat::cpu

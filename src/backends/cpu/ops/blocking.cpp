@@ -1,0 +1,92 @@
+#include "backends/cpu/ops/blocking.h"
+
+#include <algorithm>
+
+#include "backends/cpu/parallel.h"
+#include "base/arithmetic.h"
+
+namespace sprat::cpu {
+namespace {
+
+// A block of weights is read again for each strip of rows. It shares the second cache with the next block,
+// which is on its way in, and with the rows.
+constexpr int64_t kWeightBlockFloats = (128 << 10) / sizeof(float);
+// A strip of rows is read again for each tile of columns, and at this depth still fits the first cache.
+constexpr int64_t kMaxDepth = 1024;
+
+}  // namespace
+
+Blocking::Blocking(const KernelSet& kernels, const ProductBlock& whole, int64_t copies, int threads)
+    : kernels_(&kernels), rows_(whole.rows), column_tiles_(divide_up(whole.columns, kernels.tile_columns)) {
+  const int64_t depth = std::max<int64_t>(1, whole.segments * whole.depth);
+  // A single strip reads each weight once, and is quickest when it streams them in order.
+  depth_blocks_ = rows_ <= kernels.tile_rows ? 1 : divide_up(depth, kMaxDepth);
+  if (whole.segments > 1) depth_blocks_ = std::min(depth_blocks_, whole.segments);
+
+  const int64_t tile_floats = divide_up(depth, depth_blocks_) * kernels.tile_columns;
+  // One or two rows run on tiles that are several times as wide.
+  const int64_t least_tiles = rows_ <= 2 ? 4 : 1;
+  column_blocks_ = divide_up(column_tiles_, std::max(least_tiles, kWeightBlockFloats / tile_floats));
+  row_blocks_ = divide_up(rows_, kMaxRows - kernels.tile_rows);
+
+  const int64_t cycles =
+      std::max<int64_t>(rows_, 4) * column_tiles_ * kernels.tile_columns * (depth + 4) / 16;
+  const int64_t wanted = divide_up(task_count(threads, cycles * copies), copies);
+  if (tasks() >= wanted) return;
+  // Threads that split the rows keep their data from layer to layer, but each reads all the weights.
+  const int64_t strips = divide_up(rows_, kernels.tile_rows);
+  if (rows_ <= whole.columns)
+    column_blocks_ = std::min(divide_up(column_tiles_, least_tiles), divide_up(wanted, row_blocks_));
+  if (rows_ > whole.columns || tasks() * copies < threads) {
+    row_blocks_ = std::clamp(round_up(divide_up(wanted, column_blocks_), threads), row_blocks_, strips);
+  }
+}
+
+Blocking::Rows Blocking::rows_of(int64_t task) const {
+  // Cut between strips, so that the blocks together have no more strips than the whole.
+  const int64_t strips = divide_up(rows_, kernels_->tile_rows);
+  const auto start = [&](int64_t block) { return rows_ * (strips * block / row_blocks_) / strips; };
+  const int64_t block = task / column_blocks_;
+  return {start(block), start(block + 1) - start(block)};
+}
+
+int64_t Blocking::first_column(int64_t column_block) const {
+  return column_tiles_ * column_block / column_blocks_ * kernels_->tile_columns;
+}
+
+void Blocking::run(const ProductBlock& whole, int64_t task) const {
+  const Rows rows = rows_of(task);
+  const int64_t column_block = task % column_blocks_;
+  const int64_t column = first_column(column_block);
+  const auto panels_from = [&](int64_t first) { return whole.b + first / kPanel * whole.panel_stride; };
+
+  ProductBlock block = whole;
+  block.rows = rows.count;
+  block.columns = std::min(first_column(column_block + 1), whole.columns) - column;
+  block.c += rows.first * whole.c_stride + column;
+  if (whole.bias != nullptr) block.bias += column;
+  Epilogue epilogue = whole.epilogue;
+  if (epilogue.residual != nullptr) epilogue.residual += rows.first * epilogue.residual_stride + column;
+  const float* a = whole.row_offsets ? whole.a : whole.a + rows.first * whole.a_stride;
+
+  // The depth is cut between segments if there are several, else within the only one.
+  const bool by_segment = whole.segments > 1;
+  const int64_t units = by_segment ? whole.segments : whole.depth;
+  const int64_t unit_floats = (by_segment ? whole.depth : 1) * kPanel;
+  for (int64_t d = 0; d < depth_blocks_; ++d) {
+    const int64_t begin = units * d / depth_blocks_;
+    const int64_t end = units * (d + 1) / depth_blocks_;
+    const bool last = d + 1 == depth_blocks_;
+    (by_segment ? block.segments : block.depth) = end - begin;
+    block.a = by_segment ? a : a + begin;
+    if (by_segment) block.segment_offsets = whole.segment_offsets + begin;
+    block.b = panels_from(column) + begin * unit_floats;
+    block.next_b = last ? panels_from(first_column((column_block + 1) % column_blocks_))
+                        : panels_from(column) + end * unit_floats;
+    block.accumulate = d > 0;
+    block.epilogue = last ? epilogue : Epilogue{};
+    kernels_->multiply(block);
+  }
+}
+
+}  // namespace sprat::cpu

@@ -1,0 +1,67 @@
+// Chooses how a convolution is computed, and packs its weights for that.
+#include "backends/cpu/ops/conv.h"
+
+#include "backends/cpu/copy.h"
+#include "backends/cpu/ops/ops.h"
+
+namespace sprat::cpu {
+namespace {
+
+// Weights that only a run provides are brought to WeightLayout::filters by copies.
+View emit_packed_filters(Binder& binder, Slot slot, int64_t groups) {
+  const View weights = binder.dense(slot);
+  const int64_t filters = weights.shape[0] / groups;
+  const int64_t channels = weights.shape[1];
+  const int64_t taps = product(std::span(weights.shape).subspan(2));
+  const int64_t panels = divide_up(filters, kPanel);
+  const View padded = emit_padded(binder, *weights.reshaped({groups, filters, channels, taps}), {0, 0, 0, 0},
+                                  {0, panels * kPanel - filters, 0, 0});
+  return binder.dense(padded.reshaped({groups, panels, kPanel, channels, taps})->transposed({0, 1, 4, 3, 2}));
+}
+
+}  // namespace
+
+BindFunction lower_conv(Lowering& lowering, const Group& group) {
+  const ir::Node& node = *group.front();
+  const auto& attrs = node.attrs<ir::ConvAttrs>();
+  const ir::Tensor* constant = node.input(1)->constant();
+  const bool depthwise =
+      constant != nullptr && attrs.groups > 1 && constant->shape()[1] == 1 && attrs.strides.size() <= 2;
+
+  std::optional<WeightId> weights;
+  Slot weight_slot{};
+  if (constant != nullptr) {
+    const Ints& shape = constant->shape();
+    const int64_t taps = product(std::span(shape).subspan(2));
+    weights = depthwise
+                  ? lowering.weights().request(constant->reshaped({shape[0], taps}), WeightLayout::depthwise)
+                  : lowering.weights().request(
+                        constant->reshaped({attrs.groups, shape[0] / attrs.groups, shape[1], taps}),
+                        WeightLayout::filters);
+  } else {
+    weight_slot = lowering.slot(node.input(1));
+  }
+
+  const auto head = [=, x = lowering.slot(node.input(0)), weight_type = node.input(1)->shape()](
+                        Binder& binder, const Ints& shape, const BoundEpilogue& epilogue) {
+    const Ints perm = to_channels_last(std::ssize(shape), attrs.channels_last);
+    const Ints weight_shape = binder.evaluate(weight_type);
+    Convolution conv = {.input = binder.view(x).transposed(perm),
+                        .result_shape = permuted(shape, perm),
+                        .groups = attrs.groups,
+                        .epilogue = epilogue,
+                        .flops = 2 * product(shape) * product(std::span(weight_shape).subspan(1))};
+    conv.slides = slides_of(binder, attrs, Ints(weight_shape.begin() + 2, weight_shape.end()),
+                            conv.input.shape, conv.result_shape);
+    if (weights) {
+      conv.weights = binder.weights().floats(*weights);
+    } else {
+      conv.packed = emit_packed_filters(binder, weight_slot, attrs.groups);
+    }
+    const View result = depthwise ? emit_depthwise_conv(binder, conv) : emit_direct_conv(binder, conv);
+    return result.transposed(inverse_permutation(perm));
+  };
+  return with_epilogue(lowering, group, head);
+}
+
+}  // namespace sprat::cpu

@@ -1,0 +1,27 @@
+// The ways to compute a convolution. All tensors are channels-last.
+#pragma once
+
+#include "backends/cpu/ops/epilogue.h"
+#include "backends/cpu/ops/window.h"
+
+namespace sprat::cpu {
+
+struct Convolution {
+  View input;
+  Ints result_shape;
+  std::vector<Slide> slides;
+  int64_t groups = 1;
+  /// Packed for the way chosen: in `weights`, or if that is null in `packed` by an earlier call.
+  const float* weights = nullptr;
+  View packed;
+  BoundEpilogue epilogue;
+  int64_t flops = 0;
+};
+
+/// Any convolution, as a product that reads its windows in place. Weights as WeightLayout::filters.
+View emit_direct_conv(Binder& binder, const Convolution& conv);
+
+/// One group a channel, on one or two spatial axes. Weights as WeightLayout::depthwise.
+View emit_depthwise_conv(Binder& binder, const Convolution& conv);
+
+}  // namespace sprat::cpu

@@ -1,0 +1,55 @@
+#include "backends/cpu/ops/conv.h"
+#include "backends/cpu/parallel.h"
+
+namespace sprat::cpu {
+namespace {
+
+// With several filters for each channel, a copy repeats the channels to match.
+View input_for_each_filter(Binder& binder, const View& input, int64_t filters) {
+  View repeated = input;
+  repeated.shape.push_back(filters / input.shape.back());
+  repeated.strides.push_back(0);
+  return binder.dense(repeated);
+}
+
+}  // namespace
+
+View emit_depthwise_conv(Binder& binder, const Convolution& conv) {
+  const int64_t channels = conv.result_shape.back();
+  const View input = input_for_each_filter(binder, conv.input, channels);
+  View result = binder.allocate(conv.result_shape);
+  const Slide down = conv.slides.size() == 2 ? conv.slides[0] : Slide();
+  const Slide across = conv.slides.back();
+  const DepthwiseRow sizes = {.input_row_stride = down.dilation * across.input * channels,
+                              .window_width = across.taps,
+                              .stride = across.stride,
+                              .dilation = across.dilation,
+                              .padding = across.before,
+                              .input_width = across.input,
+                              .output_width = across.output,
+                              .channels = channels};
+  const int64_t row_cycles = across.output * channels * (down.taps * across.taps + 8) / 12 + 1;
+  binder.emit(
+      "depthwise", {input, conv.epilogue.bias, conv.epilogue.residual, result},
+      [=, &kernels = binder.kernels(), weights = conv.weights, epilogue = conv.epilogue,
+       rows = conv.result_shape[0] * down.output](const Frame& frame) {
+        for_ranges(frame.pool(), rows, row_cycles, [&](int64_t begin, int64_t end) {
+          DepthwiseRow row = sizes;
+          row.bias = frame.at(1);
+          for (int64_t index = begin; index < end; ++index) {
+            const Slide::Taps taps = down.taps_inside(index % down.output);
+            row.input =
+                frame.at(0) + (index / down.output * down.input + taps.position) * across.input * channels;
+            row.weights = weights + taps.first * across.taps * round_up(channels, kPanel);
+            row.window_rows = taps.count;
+            row.epilogue = epilogue.at(frame.at(2), index * across.output, 0);
+            row.output = frame.at(3) + index * across.output * channels;
+            kernels.depthwise(row);
+          }
+        });
+      },
+      conv.flops);
+  return result;
+}
+
+}  // namespace sprat::cpu

@@ -1,0 +1,112 @@
+#include "backends/cpu/ops/epilogue.h"
+
+#include "backends/cpu/copy.h"
+#include "backends/cpu/ops/elementwise.h"
+
+namespace sprat::cpu {
+namespace {
+
+Activation activation_of(const ir::Node& node) {
+  switch (node.op()) {
+    case ir::Op::clamp: return Activation::clamp;
+    case ir::Op::gelu:
+      return node.attrs<ir::GeluAttrs>().tanh_approximation ? Activation::gelu_tanh : Activation::gelu;
+    case ir::Op::silu: return Activation::silu;
+    case ir::Op::hard_swish: return Activation::hard_swish;
+    case ir::Op::sigmoid: return Activation::sigmoid;
+    case ir::Op::tanh: return Activation::tanh;
+    default: return Activation::none;
+  }
+}
+
+bool is_bias_for(const ir::Value* result, const ir::Value* addend) {
+  return addend->constant() != nullptr && addend->rank() > 0 &&
+         addend->shape().back() == result->shape().back() &&
+         addend->shape().back() == addend->constant()->size();
+}
+
+View bind_bias(Binder& binder, Slot slot, bool is_constant) {
+  View bias = binder.view(slot);
+  if (is_constant) return bias;
+  return emit_padded(binder, bias, {0}, {round_up(bias.size(), kPanel) - bias.size()});
+}
+
+View bind_residual(Binder& binder, Slot slot, const Ints& shape) {
+  const View residual = binder.view(slot).broadcast(shape);
+  const std::optional<View> rows = residual.as_rows();
+  return rows ? *rows : *binder.dense(residual).as_rows();
+}
+
+}  // namespace
+
+bool takes_epilogue(const ir::Node& node) {
+  if (node.output()->dtype() != DType::f32) return false;
+  return node.op() == ir::Op::matmul ||
+         (node.op() == ir::Op::conv && node.attrs<ir::ConvAttrs>().channels_last);
+}
+
+EpilogueNodes::EpilogueNodes(const ir::Node* head)
+    : result(head->output()), bias(head->inputs().size() > 2 ? head->input(2) : nullptr) {}
+
+bool EpilogueNodes::extend(const ir::Node* next) {
+  const bool activated = settings.activation != Activation::none;
+  if (next->op() == ir::Op::add) {
+    const ir::Value* addend = next->input(next->input(0) == result ? 1 : 0);
+    if (residual != nullptr) return false;
+    if (bias == nullptr && !activated && is_bias_for(result, addend)) {
+      bias = addend;
+    } else {
+      residual = addend;
+      settings.residual_last = activated;
+    }
+  } else {
+    if (activated || activation_of(*next) == Activation::none) return false;
+    settings.activation = activation_of(*next);
+    if (next->op() == ir::Op::clamp) {
+      settings.low = next->attrs<ir::ClampAttrs>().low;
+      settings.high = next->attrs<ir::ClampAttrs>().high;
+    }
+  }
+  result = next->output();
+  return true;
+}
+
+Epilogue BoundEpilogue::at(const float* residual_start, int64_t row, int64_t column) const {
+  Epilogue epilogue = settings;
+  if (residual_start != nullptr) {
+    epilogue.residual_stride = residual.strides[0];
+    epilogue.residual = residual_start + row * epilogue.residual_stride + column;
+  }
+  return epilogue;
+}
+
+BindFunction with_epilogue(Lowering& lowering, const Group& group, BindHead head) {
+  const std::span<const ir::Node* const> tail = std::span(group).subspan(1);
+  const auto slot_of = [&](const ir::Value* value) {
+    return value ? std::optional(lowering.slot(value)) : std::nullopt;
+  };
+  EpilogueNodes nodes(group.front());
+  const std::optional<Slot> own_bias = slot_of(nodes.bias);
+  for (const ir::Node* node : tail) nodes.extend(node);
+
+  return [head = std::move(head), head_result = lowering.slot(group.front()->output()), own_bias,
+          bias = slot_of(nodes.bias), constant_bias = nodes.bias && nodes.bias->constant(),
+          residual = slot_of(nodes.residual), settings = nodes.settings,
+          apart = tail.empty() ? BindFunction() : lower_chain(lowering, tail)](Binder& binder,
+                                                                               const Ints& shape) {
+    BoundEpilogue epilogue;
+    const Ints head_shape = binder.shape(head_result);
+    // Only a run's sizes show whether a residual broadcasts the product to a larger shape.
+    if (head_shape != shape) {
+      if (own_bias) epilogue.bias = bind_bias(binder, *own_bias, constant_bias);
+      binder.define(head_result, head(binder, head_shape, epilogue));
+      return apart(binder, shape);
+    }
+    epilogue.settings = settings;
+    if (bias) epilogue.bias = bind_bias(binder, *bias, constant_bias);
+    if (residual) epilogue.residual = bind_residual(binder, *residual, shape);
+    return head(binder, shape, epilogue);
+  };
+}
+
+}  // namespace sprat::cpu

@@ -1,0 +1,77 @@
+// `gather` and `gather_nd`: both copy the runs of elements that tuples of indices pick.
+#include <cstring>
+
+#include "backends/cpu/ops/ops.h"
+#include "backends/cpu/parallel.h"
+
+namespace sprat::cpu {
+namespace {
+
+// The data is [outer][indexed axes...][run], and the result [outer][picks][run].
+struct Gather {
+  int64_t outer = 0;
+  Ints indexed;
+  int64_t picks = 0;
+  int64_t run_bytes = 0;
+  /// Each outer position has its own indices.
+  bool batched = false;
+
+  template <class Index>
+  void check(const Index* indices) const {
+    for (int64_t pick = 0; pick < (batched ? outer : 1) * picks; ++pick) {
+      for (const int64_t size : indexed) {
+        const int64_t index = *indices++;
+        if (index >= -size && index < size) continue;
+        fail(ErrorCode::invalid_input, "the index ", index, " is out of range for an axis of size ", size);
+      }
+    }
+  }
+
+  template <class Index>
+  void run(const std::byte* data, const Index* indices, std::byte* result, ThreadPool& pool) const {
+    check(indices);
+    for_ranges(pool, outer * picks, run_bytes / 8 + 8, [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin, position = begin / picks, pick = begin % picks; i < end; ++i) {
+        const Index* tuple = indices + (batched ? i : pick) * indexed.size();
+        int64_t source = position;
+        for (const int64_t size : indexed) {
+          const int64_t index = *tuple++;
+          source = source * size + (index < 0 ? index + size : index);
+        }
+        std::memcpy(result + i * run_bytes, data + source * run_bytes, run_bytes);
+        if (++pick == picks) {
+          pick = 0;
+          ++position;
+        }
+      }
+    });
+  }
+};
+
+}  // namespace
+
+BindFunction lower_gather(Lowering& lowering, const ir::Node& node) {
+  return [inputs = lowering.slots(node.inputs()), axis = node.attrs<ir::AxisAttrs>().axis,
+          tuples = node.op() == ir::Op::gather_nd](Binder& binder, const Ints& shape) {
+    const View data = binder.dense(inputs[0]);
+    const View indices = binder.dense(inputs[1]);
+    View result = binder.allocate(shape, data.dtype);
+    const auto first = data.shape.begin() + axis;
+    const auto last = first + (tuples ? indices.shape.back() : 1);
+    Gather gather = {
+        .outer = product({data.shape.begin(), first}), .indexed = {first, last}, .batched = tuples};
+    const int64_t run = product({last, data.shape.end()});
+    gather.picks = result.size() / (gather.outer * run);
+    gather.run_bytes = run * size_of(data.dtype);
+    binder.emit("gather", {data, indices, result},
+                [gather, wide = indices.dtype == DType::i64](const Frame& frame) {
+                  const auto run_with = [&](const auto* picked) {
+                    gather.run(frame.at<std::byte>(0), picked, frame.at<std::byte>(2), frame.pool());
+                  };
+                  wide ? run_with(frame.at<int64_t>(1)) : run_with(frame.at<int32_t>(1));
+                });
+    return result;
+  };
+}
+
+}  // namespace sprat::cpu

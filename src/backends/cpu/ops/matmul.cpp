@@ -1,0 +1,122 @@
+// Matrix products: by packed weights, or by a matrix that is packed in each run.
+#include "backends/cpu/ops/blocking.h"
+#include "backends/cpu/ops/epilogue.h"
+#include "backends/cpu/ops/ops.h"
+#include "backends/cpu/parallel.h"
+
+namespace sprat::cpu {
+namespace {
+
+Ints with_last_two(Ints shape, int64_t rows, int64_t columns) {
+  shape.end()[-2] = rows;
+  shape.back() = columns;
+  return shape;
+}
+
+View swap_last_two(View view) {
+  std::swap(view.shape.end()[-2], view.shape.back());
+  std::swap(view.strides.end()[-2], view.strides.back());
+  return view;
+}
+
+// Each matrix of `b`, [..., depth, columns], becomes [panels, depth * kPanel].
+View emit_packed(Binder& binder, View b) {
+  if (b.strides.back() != 1 && b.strides.end()[-2] != 1) b = binder.dense(b);
+  const int64_t depth = b.shape.end()[-2];
+  const int64_t columns = b.shape.back();
+  const int64_t panels = divide_up(columns, kPanel);
+  View packed = binder.allocate(with_last_two(b.shape, panels, depth * kPanel));
+  if (depth == 0) return packed;
+  binder.emit("pack", {b, packed},
+              [=, &kernels = binder.kernels(), count = packed.size() / (depth * kPanel)](const Frame& frame) {
+                for_ranges(frame.pool(), count, depth * 4, [&](int64_t begin, int64_t end) {
+                  for (int64_t index = begin; index < end; ++index) {
+                    const int64_t column = index % panels * kPanel;
+                    const float* from =
+                        frame.at(0) + offset_of(b, b.rank() - 2, index / panels) + column * b.strides.back();
+                    pack_panel(kernels, from, depth, b.strides.end()[-2], std::min(kPanel, columns - column),
+                               b.strides.back(), frame.at(1) + index * depth * kPanel);
+                  }
+                });
+              });
+  return packed;
+}
+
+// `a` and `packed` are stacks of as many matrices. `weights` stands in for an absent `packed`.
+View emit_product(Binder& binder, const View& a, const View& packed, const float* weights, const Ints& shape,
+                  const BoundEpilogue& epilogue) {
+  const int64_t batch_axes = a.rank() - 2;
+  const int64_t depth = a.shape.back();
+  const ProductBlock sizes = {.rows = a.shape[batch_axes],
+                              .columns = shape.back(),
+                              .a_stride = a.strides[batch_axes],
+                              .depth = depth,
+                              .panel_stride = depth * kPanel,
+                              .c_stride = shape.back()};
+  View result = binder.allocate(shape);
+  const int64_t batches = result.size() / (sizes.rows * sizes.columns);
+  const Blocking blocking(binder.kernels(), sizes, batches, binder.threads());
+  const int64_t task_cycles = sizes.rows * sizes.columns * (depth + 4) / 16 / blocking.tasks() + 1;
+  const auto run_task = [=](const Frame& frame, int64_t task) {
+    const int64_t batch = task / blocking.tasks();
+    ProductBlock whole = sizes;
+    whole.a = frame.at(0) + offset_of(a, batch_axes, batch);
+    whole.b = weights ? weights : frame.at(1) + offset_of(packed, batch_axes, batch);
+    whole.bias = frame.at(2);
+    whole.epilogue = epilogue.at(frame.at(3), batch * sizes.rows, 0);
+    whole.c = frame.at(4) + batch * sizes.rows * sizes.columns;
+    blocking.run(whole, task % blocking.tasks());
+  };
+  binder.emit(
+      "matmul", {a, packed, epilogue.bias, epilogue.residual, result},
+      [=](const Frame& frame) {
+        if (batches == 1) {
+          return frame.pool().parallel_for(blocking.tasks(),
+                                           [&](int64_t task, int) { run_task(frame, task); });
+        }
+        for_ranges(frame.pool(), batches * blocking.tasks(), task_cycles, [&](int64_t begin, int64_t end) {
+          for (int64_t task = begin; task < end; ++task) run_task(frame, task);
+        });
+      },
+      2 * result.size() * depth);
+  return result;
+}
+
+BindHead by_weights(Lowering& lowering, Slot a, const ir::Tensor& b, bool transposed) {
+  const Ints& shape = b.shape();
+  const WeightId weight =
+      transposed
+          ? lowering.weights().request(b.reshaped({1, shape.end()[-2], shape.back(), 1}),
+                                       WeightLayout::filters)
+          : lowering.weights().request(b.reshaped({shape.end()[-2], shape.back()}), WeightLayout::matrix);
+  return [a, weight](Binder& binder, const Ints& result, const BoundEpilogue& epilogue) {
+    return emit_product(binder, binder.rows(a), {}, binder.weights().floats(weight), result, epilogue);
+  };
+}
+
+BindHead by_values(Slot a, Slot b, bool transposed) {
+  return [=](Binder& binder, const Ints& result, const BoundEpilogue& epilogue) {
+    const View packed = emit_packed(binder, transposed ? swap_last_two(binder.view(b)) : binder.view(b));
+    if (packed.rank() == 2) return emit_product(binder, binder.rows(a), packed, nullptr, result, epilogue);
+    const View left = binder.view(a).strides.back() == 1 ? binder.view(a) : binder.dense(a);
+    const auto stacked = [&](const View& x) {
+      return x.broadcast(with_last_two(result, x.shape.end()[-2], x.shape.back()));
+    };
+    return emit_product(binder, stacked(left), stacked(packed), nullptr, result, epilogue);
+  };
+}
+
+}  // namespace
+
+BindFunction lower_matmul(Lowering& lowering, const Group& group) {
+  const ir::Node& node = *group.front();
+  const Slot a = lowering.slot(node.input(0));
+  const bool transposed = node.attrs<ir::MatMulAttrs>().transpose_b;
+  const ir::Tensor* b = node.input(1)->constant();
+  const bool one_matrix = b != nullptr && product({b->shape().begin(), b->shape().end() - 2}) == 1;
+  return with_epilogue(lowering, group,
+                       one_matrix ? by_weights(lowering, a, *b, transposed)
+                                  : by_values(a, lowering.slot(node.input(1)), transposed));
+}
+
+}  // namespace sprat::cpu

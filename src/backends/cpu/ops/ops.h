@@ -1,0 +1,28 @@
+// The operators' steps. One that gives an empty function leaves its node to lower_to_host.
+#pragma once
+
+#include "backends/cpu/fusion.h"
+#include "backends/cpu/lowering.h"
+
+namespace sprat::cpu {
+
+// For any element type.
+BindFunction lower_view(Lowering& lowering, const ir::Node& node);
+BindFunction lower_concat(Lowering& lowering, const ir::Node& node);
+BindFunction lower_pad(Lowering& lowering, const ir::Node& node);
+BindFunction lower_gather(Lowering& lowering, const ir::Node& node);
+BindFunction lower_to_host(Lowering& lowering, const ir::Node& node);
+
+// For float32.
+BindFunction lower_matmul(Lowering& lowering, const Group& group);
+BindFunction lower_conv(Lowering& lowering, const Group& group);
+BindFunction lower_pool(Lowering& lowering, const ir::Node& node);
+BindFunction lower_reduce(Lowering& lowering, const ir::Node& node);
+BindFunction lower_softmax(Lowering& lowering, const ir::Node& node);
+BindFunction lower_normalize(Lowering& lowering, const ir::Node& node);
+BindFunction lower_attention(Lowering& lowering, const ir::Node& node);
+
+/// Whether a `normalize` node's scale and bias are the same for each row that it normalises.
+bool has_rowwise_parameters(const ir::Node& node);
+
+}  // namespace sprat::cpu

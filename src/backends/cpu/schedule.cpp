@@ -1,0 +1,84 @@
+#include "backends/cpu/schedule.h"
+
+#include <chrono>
+
+namespace sprat::cpu {
+
+int64_t Schedule::add(Buffer buffer) {
+  buffers_.push_back(buffer);
+  return static_cast<int64_t>(buffers_.size()) - 1;
+}
+
+int64_t Schedule::add_input(int64_t index) { return add({.home = Home::input, .place = index}); }
+
+int64_t Schedule::add_constant(const std::byte* data) {
+  return add({.home = Home::constant, .constant = data});
+}
+
+int64_t Schedule::add_temporary(int64_t bytes) {
+  return add({.home = Home::workspace, .lifetime = {.bytes = bytes, .first = -1}});
+}
+
+bool Schedule::redirect_to_output(const View& view, int64_t index) {
+  Buffer& buffer = buffers_[view.buffer];
+  const bool whole = view.is_dense() && view.size() * size_of(view.dtype) == buffer.lifetime.bytes;
+  if (buffer.home != Home::workspace || !whole) return false;
+  buffer = {.home = Home::output, .place = index};
+  return true;
+}
+
+void Schedule::add_call(backend::StepInfo info, std::span<const View> operands, Call call) {
+  const auto step = static_cast<int64_t>(calls_.size());
+  first_operands_.push_back(static_cast<int64_t>(operands_.size()));
+  for (const View& view : operands) {
+    operands_.push_back({view.buffer, view.offset * size_of(view.dtype)});
+    if (view.buffer < 0) continue;
+    backend::Lifetime& lifetime = buffers_[view.buffer].lifetime;
+    if (lifetime.first < 0) lifetime.first = step;
+    lifetime.last = step;
+  }
+  calls_.push_back(std::move(call));
+  infos_.push_back(std::move(info));
+}
+
+void Schedule::finish() {
+  std::vector<Buffer*> temporaries;
+  std::vector<backend::Lifetime> lifetimes;
+  for (Buffer& buffer : buffers_) {
+    if (buffer.home != Home::workspace || buffer.lifetime.first < 0) continue;
+    temporaries.push_back(&buffer);
+    lifetimes.push_back(buffer.lifetime);
+  }
+  const backend::ArenaPlan plan = backend::plan_arena(lifetimes);
+  for (size_t i = 0; i < temporaries.size(); ++i) temporaries[i]->place = plan.offsets[i];
+  workspace_bytes_ = plan.bytes;
+  addresses_.resize(operands_.size());
+}
+
+std::byte* Schedule::locate(const Operand& operand, const backend::RunArguments& arguments) const {
+  if (operand.buffer < 0) return nullptr;
+  const Buffer& buffer = buffers_[operand.buffer];
+  const std::byte* start = buffer.home == Home::workspace ? arguments.workspace + buffer.place
+                           : buffer.home == Home::input   ? arguments.inputs[buffer.place]
+                           : buffer.home == Home::output  ? arguments.outputs[buffer.place]
+                                                          : buffer.constant;
+  // No call writes to an input or a constant.
+  return const_cast<std::byte*>(start) + operand.byte_offset;
+}
+
+void Schedule::run(const backend::RunArguments& arguments) {
+  using Clock = std::chrono::steady_clock;
+  for (size_t i = 0; i < operands_.size(); ++i) addresses_[i] = locate(operands_[i], arguments);
+  const bool timed = !arguments.step_seconds.empty();
+  for (size_t step = 0; step < calls_.size(); ++step) {
+    const Clock::time_point start = timed ? Clock::now() : Clock::time_point();
+    try {
+      calls_[step](Frame(addresses_.data() + first_operands_[step], *arguments.pool));
+    } catch (const Error& error) {
+      throw error.within(to_string(infos_[step].origin));
+    }
+    if (timed) arguments.step_seconds[step] = std::chrono::duration<double>(Clock::now() - start).count();
+  }
+}
+
+}  // namespace sprat::cpu

@@ -1,0 +1,81 @@
+// A part with its sizes known: a flat list of calls, and the buffers that they touch.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "backend/arena_plan.h"
+#include "backend/backend.h"
+#include "backends/cpu/view.h"
+
+namespace sprat::cpu {
+
+/// What a call gets when it runs.
+class Frame {
+ public:
+  Frame(std::byte* const* operands, ThreadPool& pool) : operands_(operands), pool_(pool) {}
+
+  /// The first element of the call's `index`th view; null if that is absent.
+  template <class T = float>
+  T* at(int64_t index) const {
+    return reinterpret_cast<T*>(operands_[index]);
+  }
+  ThreadPool& pool() const { return pool_; }
+
+ private:
+  std::byte* const* operands_;
+  ThreadPool& pool_;
+};
+
+using Call = std::function<void(const Frame&)>;
+
+class Schedule final : public backend::BoundPart {
+ public:
+  // Each gives a buffer's number.
+  int64_t add_input(int64_t index);
+  int64_t add_constant(const std::byte* data);
+  int64_t add_temporary(int64_t bytes);
+
+  /// If `view` is the whole of a temporary, makes the caller's output take that one's place.
+  bool redirect_to_output(const View& view, int64_t index);
+
+  /// A temporary is alive from the first call that names it to the last.
+  void add_call(backend::StepInfo info, std::span<const View> operands, Call call);
+
+  /// Plans the workspace, once all calls are in.
+  void finish();
+
+  int64_t workspace_bytes() const override { return workspace_bytes_; }
+  std::vector<backend::StepInfo> steps() const override { return infos_; }
+  void run(const backend::RunArguments& arguments) override;
+
+ private:
+  enum class Home : uint8_t { input, output, constant, workspace };
+
+  struct Buffer {
+    Home home = Home::workspace;
+    /// The input's or output's index, or the offset in the workspace.
+    int64_t place = 0;
+    const std::byte* constant = nullptr;
+    backend::Lifetime lifetime;
+  };
+
+  struct Operand {
+    int64_t buffer;
+    int64_t byte_offset;
+  };
+
+  int64_t add(Buffer buffer);
+  std::byte* locate(const Operand& operand, const backend::RunArguments& arguments) const;
+
+  std::vector<Buffer> buffers_;
+  std::vector<Call> calls_;
+  std::vector<backend::StepInfo> infos_;
+  // The operands of all calls, end to end, and where each call's start.
+  std::vector<Operand> operands_;
+  std::vector<int64_t> first_operands_;
+  std::vector<std::byte*> addresses_;
+  int64_t workspace_bytes_ = 0;
+};
+
+}  // namespace sprat::cpu
