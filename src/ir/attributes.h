@@ -160,7 +160,8 @@ struct DimsAttrs {
 };
 
 /// A size in `shapes`, or of a region's input, that is a bare symbol which nothing before defines is
-/// bound from the actual value. That is how a size comes to depend on the branch or the iteration.
+/// bound from the actual value. That is how a size comes to depend on the branch or the iteration. Any
+/// other size there is a claim that only a run can check, so the runtime must compare it.
 struct ControlAttrs {
   /// One a result.
   std::vector<Shape> shapes;

@@ -30,6 +30,9 @@ class Bindings {
   std::vector<std::optional<int64_t>> values_;
 };
 
+/// How deeply divisions, minima and the like may nest in one Dim; deeper throws `unsupported`.
+inline constexpr int kMaxDimDepth = 1000;
+
 /// An integer expression over symbols, kept in a canonical form. Cheap to copy; a constant allocates
 /// nothing. Arithmetic that overflows throws.
 class Dim {
@@ -56,7 +59,7 @@ class Dim {
   struct Expression;
   friend struct DimAlgebra;
 
-  int64_t constant_ = 0;
+  int64_t constant_ = 0;  // Added to the expression, if there is one.
   std::shared_ptr<const Expression> expression_;
 };
 
@@ -78,7 +81,8 @@ Dim broadcast(const Dim& a, const Dim& b);
 /// True only if `a <= b` in every run.
 bool provably_at_most(const Dim& a, const Dim& b);
 
-/// Such as "2*s0+1"; the text form parses it.
+/// Such as "2*s0+1", with `i` for `s` if the symbol is not a size. The text form parses it, unless it runs
+/// to thousands of characters and is cut short with "...".
 std::string to_string(const Dim& dim);
 
 using Shape = std::vector<Dim>;

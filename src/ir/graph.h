@@ -3,9 +3,11 @@
 
 #include <cstdint>
 #include <list>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
+#include <unordered_map>
 #include <variant>
 #include <vector>
 
@@ -19,6 +21,10 @@ namespace sprat::ir {
 
 class Graph;
 class Node;
+class SymbolScope;
+
+/// How deeply regions may nest; deeper throws `unsupported`.
+inline constexpr int kMaxRegionDepth = 64;
 
 /// One reading of a value: an operand of `node`, or an output of the graph if `node` is null.
 struct Use {
@@ -57,6 +63,7 @@ class Value {
   std::optional<Tensor> constant_;
   std::vector<Use> uses_;
   int64_t id_ = 0;
+  bool dead_ = false;
 };
 
 class Node {
@@ -91,6 +98,8 @@ class Node {
   std::vector<Value*> outputs_;
   std::vector<Graph> regions_;
   bool erased_ = false;
+  std::vector<size_t> use_slots_;  // Where each operand's list of uses holds this one.
+  std::list<Node>::iterator place_;
 };
 
 struct NodeSpec {
@@ -145,10 +154,26 @@ class Graph {
   void remove_unused();
 
  private:
+  Value* add_value(TensorType type, std::string name);
+  Node* insert_node(NodeSpec spec, Node* before);
+  void keep(Requirement requirement);
+  Value*& operand_of(Use use);
+  size_t& slot_of(Use use);
+  void link(Use use, Value* value);
+  Value* unlink(Use use);
+  void take_out(Node* node, std::vector<Value*>& now_unused);
+  void remove_unused(SymbolScope& scope, SymbolScope& needed);
+
+  std::list<Node> nodes_;
+  std::list<Node> erased_nodes_;
+  std::vector<std::unique_ptr<Value>> values_;
   std::vector<Value*> inputs_;
   std::vector<Value*> outputs_;
+  std::vector<size_t> output_slots_;
   std::vector<Requirement> requirements_;
+  std::unordered_multimap<size_t, size_t> requirements_by_hash_;
   int64_t next_value_id_ = 0;
+  int region_depth_ = 0;
 };
 
 }  // namespace sprat::ir

@@ -28,6 +28,7 @@ class Origin {
 
  private:
   struct Entry;
+  friend std::string to_string(const Origin& origin);
   std::shared_ptr<const Entry> entry_;
 };
 

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <string_view>
 
 #include "ir/dim.h"
 #include "ir/origin.h"
@@ -16,6 +18,9 @@ enum class Relation : uint8_t {
   broadcasts_to,    ///< They are equal, or the left is 1.
 };
 
+std::string_view to_string(Relation relation);
+std::optional<Relation> relation_named(std::string_view name);
+
 /// A graph keeps its requirements through all rewrites, and the runtime checks them before it binds new
 /// sizes. So passes and kernels may assume them.
 struct Requirement {
@@ -28,6 +33,8 @@ struct Requirement {
 
   /// Throws invalid_input, naming the origin.
   void check(const Bindings& bindings) const;
+  /// True if it holds in every run. Throws invalid_model, naming the origin, if it holds in none.
+  bool settled() const;
 };
 
 }  // namespace sprat::ir

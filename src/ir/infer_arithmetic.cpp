@@ -1,0 +1,281 @@
+// The types of the operators that compute.
+#include <algorithm>
+#include <cmath>
+
+#include "ir/infer_rules.h"
+
+namespace sprat::ir {
+namespace {
+
+/// For windows, strides and dilations, so that a kernel can multiply two of them.
+constexpr int64_t kMaxWindowStep = INT32_MAX;
+
+size_t operand_count(Op op) {
+  if (op == Op::select) return 3;
+  return op >= Op::add && op <= Op::logical_xor ? 2 : 1;
+}
+
+DType elementwise_dtype(const Inference& node) {
+  const DType dtype = node.common_dtype(node.op == Op::select ? 1 : 0);
+  switch (node.op) {
+    case Op::cast: return node.attrs<CastAttrs>().to;
+    case Op::equal: return DType::boolean;
+    case Op::less:
+    case Op::less_equal: Inference::check_number(dtype); return DType::boolean;
+    case Op::is_nan: Inference::check_float(dtype); return DType::boolean;
+    case Op::select:
+      Inference::check(node.type(0).dtype == DType::boolean, "the condition must be bool, not ",
+                       node.type(0).dtype);
+      return dtype;
+    case Op::logical_not:
+    case Op::logical_and:
+    case Op::logical_or:
+    case Op::logical_xor:
+      Inference::check(dtype == DType::boolean, "it takes bool, not ", dtype);
+      return dtype;
+    case Op::abs:
+    case Op::neg:
+    case Op::sign:
+    case Op::add:
+    case Op::sub:
+    case Op::mul:
+    case Op::div:
+    case Op::pow:
+    case Op::floor_mod:
+    case Op::trunc_mod:
+    case Op::min:
+    case Op::max: Inference::check_number(dtype); return dtype;
+    default: Inference::check_float(dtype); return dtype;
+  }
+}
+
+void check_ascending(const Ints& axes, const TensorType& x) {
+  for (size_t i = 0; i < axes.size(); ++i) {
+    Inference::check_axis(axes[i], x);
+    if (i > 0 && axes[i - 1] >= axes[i]) {
+      fail(ErrorCode::invalid_model, "the axes [", join(axes), "] must ascend, each named once");
+    }
+  }
+}
+
+void check_rank_from(int64_t least, const TensorType& x) {
+  Inference::check(x.rank() >= least, "the data is ", x, ", but needs at least ", least, " axes");
+}
+
+void check_window_steps(std::string_view name, const Ints& steps, int64_t spatial_axes) {
+  Inference::check_entries(name, steps.size(), spatial_axes);
+  for (const int64_t step : steps) {
+    Inference::check(step >= 1 && step <= kMaxWindowStep, '`', name, "` holds ", step,
+                     ", but each entry must be from 1 to ", kMaxWindowStep);
+  }
+}
+
+/// How a convolution's or a pool's window moves over the data.
+struct Sliding {
+  std::span<const Dim> window;
+  const Ints& strides;
+  const Ints& dilations;
+  const Shape& before;
+  const Shape& after;
+  bool channels_last;
+  bool ceil_mode;
+};
+
+/// The data's shape, with the number of windows along each spatial axis.
+Shape slide(Inference& node, const Sliding& sliding) {
+  Shape shape = node.type(0).shape;
+  const int64_t spatial_axes = std::ssize(shape) - 2;
+  check_window_steps("strides", sliding.strides, spatial_axes);
+  check_window_steps("dilations", sliding.dilations, spatial_axes);
+  Inference::check_entries("before", sliding.before.size(), spatial_axes);
+  Inference::check_entries("after", sliding.after.size(), spatial_axes);
+  for (int64_t i = 0; i < spatial_axes; ++i) {
+    for (const Dim& padding : {sliding.before[i], sliding.after[i]}) {
+      node.require(Relation::at_most, 0, padding,
+                   cat("the padding of spatial axis ", i, " must be {} or more, not {}"));
+    }
+    node.require(Relation::at_most, 1, sliding.window[i], cat("the window is empty on spatial axis ", i));
+    Dim& size = shape[i + (sliding.channels_last ? 1 : 2)];
+    const int64_t stride = sliding.strides[i];
+    const Dim padded = size + sliding.before[i] + sliding.after[i];
+    const Dim extent = (sliding.window[i] - 1) * sliding.dilations[i] + 1;
+    node.require(Relation::at_most, extent - (sliding.ceil_mode ? stride - 1 : 0), padded,
+                 cat("the window needs {} elements on spatial axis ", i, ", but the padded input has {}"));
+    const Dim whole = floor_div(padded - extent, stride) + 1;
+    size = sliding.ceil_mode ? max(whole, min(ceil_div(padded - extent, stride) + 1,
+                                              ceil_div(size + sliding.before[i], stride)))
+                             : whole;
+  }
+  return shape;
+}
+
+}  // namespace
+
+TensorType infer_elementwise(Inference& node) {
+  node.takes(operand_count(node.op));
+  if (const auto* clamp = std::get_if<ClampAttrs>(&node.attributes)) {
+    Inference::check(!std::isnan(clamp->low) && !std::isnan(clamp->high), "a limit is NaN");
+  }
+  TensorType result{elementwise_dtype(node), {}};
+  for (const Value* operand : node.operands) {
+    if (result.rank() == 0) {
+      result.shape = operand->shape();
+    } else if (operand->rank() > 0) {
+      Inference::check_same_rank({operand->dtype(), result.shape}, operand->type());
+      for (int64_t axis = 0; axis < result.rank(); ++axis) {
+        result.shape[axis] = node.broadcast_sizes(result.shape[axis], operand->shape()[axis], axis);
+      }
+    }
+  }
+  return result;
+}
+
+TensorType infer_reduce(Inference& node) {
+  node.takes(1);
+  const auto& attrs = node.attrs<ReduceAttrs>();
+  TensorType result = node.type(0);
+  if (attrs.kind != ReduceKind::min && attrs.kind != ReduceKind::max) Inference::check_number(result.dtype);
+  check_ascending(attrs.axes, result);
+  for (const int64_t axis : attrs.axes) result.shape[axis] = 1;
+  return result;
+}
+
+TensorType infer_arg_reduce(Inference& node) {
+  node.takes(1);
+  const int64_t axis = node.attrs<ArgReduceAttrs>().axis;
+  Inference::check_number(node.type(0).dtype);
+  Inference::check_axis(axis, node.type(0));
+  TensorType result{DType::i64, node.type(0).shape};
+  node.require(Relation::at_most, 1, result.shape[axis],
+               cat("axis ", axis, " is empty, so it has no index to give"));
+  result.shape[axis] = 1;
+  return result;
+}
+
+TensorType infer_cumsum(Inference& node) {
+  node.takes(1);
+  Inference::check_number(node.type(0).dtype);
+  Inference::check_axis(node.attrs<CumsumAttrs>().axis, node.type(0));
+  return node.type(0);
+}
+
+TensorType infer_matmul(Inference& node) {
+  node.takes(2);
+  const TensorType& a = node.type(0);
+  const TensorType& b = node.type(1);
+  Inference::check_number(node.common_dtype());
+  check_rank_from(2, a);
+  Inference::check(b.rank() == 2 || b.rank() == a.rank(), "the second operand is ", b,
+                   ", but needs 2 axes, or as many as the first, ", a);
+  const bool transposed = node.attrs<MatMulAttrs>().transpose_b;
+  node.same(a.shape.back(), b.shape[b.rank() - (transposed ? 1 : 2)],
+            cat("the first operand has {} columns, but the second has {} ", transposed ? "columns" : "rows"));
+  TensorType result = a;
+  for (int64_t axis = 0; axis < b.rank() - 2; ++axis) {
+    result.shape[axis] = node.broadcast_sizes(a.shape[axis], b.shape[axis], axis);
+  }
+  result.shape.back() = b.shape[b.rank() - (transposed ? 2 : 1)];
+  return result;
+}
+
+TensorType infer_conv(Inference& node) {
+  node.takes(2, 3);
+  const auto& attrs = node.attrs<ConvAttrs>();
+  const TensorType& x = node.type(0);
+  const TensorType& weight = node.type(1);
+  Inference::check_float(node.common_dtype());
+  check_rank_from(3, x);
+  Inference::check(weight.rank() == x.rank(), "the weight is ", weight,
+                   ", but needs as many axes as the data, ", x);
+  Inference::check(attrs.groups >= 1, "there must be 1 group or more, not ", attrs.groups);
+
+  const int64_t channel_axis = attrs.channels_last ? x.rank() - 1 : 1;
+  node.same(x.shape[channel_axis], weight.shape[1] * attrs.groups,
+            cat("the data has {} channels, but the weight takes {}",
+                attrs.groups > 1 ? cat(" in its ", attrs.groups, " groups") : ""));
+  Dim channels = weight.shape[0];
+  node.same(channels, floor_div(channels, attrs.groups) * attrs.groups,
+            cat("the weight's {} output channels do not divide into ", attrs.groups, " groups"));
+  if (node.operands.size() > 2) {
+    const TensorType& bias = node.type(2);
+    Inference::check(bias.rank() == 1, "the bias is ", bias, ", but must have 1 axis");
+    channels =
+        node.same(bias.shape[0], channels, "the bias has {} values, but the weight has {} output channels");
+  }
+  Shape shape = slide(node, {std::span(weight.shape).subspan(2), attrs.strides, attrs.dilations, attrs.before,
+                             attrs.after, attrs.channels_last, false});
+  shape[channel_axis] = channels;
+  return {x.dtype, std::move(shape)};
+}
+
+TensorType infer_pool(Inference& node) {
+  node.takes(1);
+  const auto& attrs = node.attrs<PoolAttrs>();
+  const TensorType& x = node.type(0);
+  Inference::check_number(x.dtype);
+  if (attrs.kind == PoolKind::average) Inference::check_float(x.dtype);
+  check_rank_from(3, x);
+  check_window_steps("window", attrs.window, x.rank() - 2);
+  const Shape window = to_shape(attrs.window);
+  Inference::check(element_count(window).value() <= kMaxWindowStep, "the window has more than ",
+                   kMaxWindowStep, " elements");
+  return {x.dtype, slide(node, {window, attrs.strides, attrs.dilations, attrs.before, attrs.after,
+                                attrs.channels_last, attrs.ceil_mode})};
+}
+
+TensorType infer_softmax(Inference& node) {
+  node.takes(1);
+  Inference::check_float(node.type(0).dtype);
+  Inference::check_axis(node.attrs<SoftmaxAttrs>().axis, node.type(0));
+  return node.type(0);
+}
+
+TensorType infer_normalize(Inference& node) {
+  node.takes(1, 3);
+  const auto& attrs = node.attrs<NormalizeAttrs>();
+  const TensorType& x = node.type(0);
+  Inference::check_float(node.common_dtype());
+  Inference::check(!std::isnan(attrs.epsilon), "epsilon is NaN");
+  check_ascending(attrs.axes, x);
+  for (size_t i = 1; i < node.operands.size(); ++i) {
+    Inference::check_same_rank(x, node.type(i));
+    for (int64_t axis = 0; axis < x.rank(); ++axis) {
+      node.require(
+          Relation::broadcasts_to, node.type(i).shape[axis], x.shape[axis],
+          cat(i == 1 ? "the scale" : "the bias", " has size {} on axis ", axis, ", but the data has {}"));
+    }
+  }
+  return x;
+}
+
+TensorType infer_attention(Inference& node) {
+  node.takes(3, 4);
+  const TensorType& q = node.type(0);
+  Inference::check_float(node.common_dtype());
+  Inference::check(!std::isnan(node.attrs<AttentionAttrs>().scale), "the scale is NaN");
+  check_rank_from(2, q);
+  const int64_t rows = q.rank() - 2;
+  const int64_t columns = q.rank() - 1;
+  TensorType result = q;
+  for (const Value* operand : node.operands.subspan(1)) {
+    Inference::check_same_rank(q, operand->type());
+    for (int64_t axis = 0; axis < rows; ++axis) {
+      result.shape[axis] = node.broadcast_sizes(result.shape[axis], operand->shape()[axis], axis);
+    }
+  }
+  const Shape& k = node.type(1).shape;
+  const Shape& v = node.type(2).shape;
+  node.same(q.shape[columns], k[columns], "each query has {} elements, but each key has {}");
+  const Dim keys = node.same(k[rows], v[rows], "there are {} keys, but {} values");
+  if (node.operands.size() > 3) {
+    const Shape& mask = node.type(3).shape;
+    node.require(Relation::broadcasts_to, mask[rows], q.shape[rows],
+                 "the mask has {} rows, but there are {} queries");
+    node.require(Relation::broadcasts_to, mask[columns], keys,
+                 "the mask has {} columns, but there are {} keys");
+  }
+  result.shape[columns] = v[columns];
+  return result;
+}
+
+}  // namespace sprat::ir
