@@ -1,0 +1,188 @@
+#include "backends/reference/reference_backend.h"
+
+#include <chrono>
+
+#include "backend/arena_plan.h"
+#include "backend/flops.h"
+#include "base/arithmetic.h"
+#include "host/evaluate.h"
+
+namespace sprat::reference {
+namespace {
+
+enum class Place : uint8_t { input, constant, output, workspace };
+
+struct Variable {
+  ir::TensorType type;
+  Place place = Place::workspace;
+  // Among the inputs, the constants or the outputs.
+  size_t index = 0;
+};
+
+struct Step {
+  ir::Op op = ir::Op::reshape;
+  ir::Attributes attributes;
+  ir::Origin origin;
+  std::vector<size_t> operands;
+  size_t result = 0;
+  ir::Dim flops;
+};
+
+struct Listing {
+  std::vector<Variable> variables;
+  std::vector<ir::Tensor> constants;
+  std::vector<Step> steps;
+};
+
+Listing list(const ir::Graph& graph) {
+  Listing listing;
+  std::vector<std::optional<size_t>> numbers(graph.value_id_limit());
+  const auto variable = [&](const ir::Value* value) {
+    std::optional<size_t>& number = numbers[value->id()];
+    if (number) return *number;
+    number = listing.variables.size();
+    if (value->constant()) {
+      listing.variables.push_back({value->type(), Place::constant, listing.constants.size()});
+      listing.constants.push_back(value->constant()->aligned());
+    } else {
+      listing.variables.push_back({value->type()});
+    }
+    return *number;
+  };
+
+  for (size_t i = 0; i < graph.inputs().size(); ++i) {
+    const size_t input = variable(graph.inputs()[i]);
+    listing.variables[input] = {graph.inputs()[i]->type(), Place::input, i};
+  }
+  for (const ir::Node* node : graph.nodes()) {
+    Step step = {.op = node->op(), .attributes = node->attributes(), .origin = node->origin};
+    for (const ir::Value* operand : node->inputs()) step.operands.push_back(variable(operand));
+    step.result = variable(node->output());
+    step.flops = backend::flops_of(*node);
+    listing.steps.push_back(std::move(step));
+  }
+  for (size_t i = 0; i < graph.outputs().size(); ++i) {
+    size_t output = variable(graph.outputs()[i]);
+    if (listing.variables[output].place != Place::workspace) {
+      listing.steps.push_back(
+          {.op = ir::Op::reshape, .operands = {output}, .result = listing.variables.size()});
+      output = listing.variables.size();
+      listing.variables.emplace_back();
+    }
+    listing.variables[output] = {graph.outputs()[i]->type(), Place::output, i};
+  }
+  return listing;
+}
+
+class BoundListing final : public backend::BoundPart {
+ public:
+  BoundListing(const Listing& listing, const ir::Bindings& sizes) : listing_(listing), sizes_(sizes) {
+    std::vector<backend::Lifetime> lifetimes;
+    for (const Variable& variable : listing.variables) {
+      const ir::Ints& shape = shapes_.emplace_back(ir::evaluate(variable.type.shape, sizes));
+      const int64_t bytes = checked_multiply(product(shape), size_of(variable.type.dtype));
+      lifetimes.push_back({.bytes = variable.place == Place::workspace ? bytes : 0});
+    }
+    int64_t time = 0;
+    for (const Step& step : listing.steps) {
+      attributes_.push_back(ir::evaluate(step.attributes, sizes));
+      operands_.resize(std::max(operands_.size(), step.operands.size()));
+      for (const size_t operand : step.operands) lifetimes[operand].last = time;
+      lifetimes[step.result].first = lifetimes[step.result].last = time++;
+    }
+    workspace_ = backend::plan_arena(lifetimes);
+  }
+
+  int64_t workspace_bytes() const override { return workspace_.bytes; }
+
+  std::vector<backend::StepInfo> steps() const override {
+    std::vector<backend::StepInfo> infos;
+    infos.reserve(listing_.steps.size());
+    for (const Step& step : listing_.steps) {
+      infos.push_back({std::string(to_string(step.op)), step.origin, true, step.flops.evaluate(sizes_)});
+    }
+    return infos;
+  }
+
+  void run(const backend::RunArguments& arguments) override {
+    using Clock = std::chrono::steady_clock;
+    const bool timed = !arguments.step_seconds.empty();
+    for (size_t i = 0; i < listing_.steps.size(); ++i) {
+      const Clock::time_point start = timed ? Clock::now() : Clock::time_point();
+      run_step(listing_.steps[i], attributes_[i], arguments);
+      if (timed) arguments.step_seconds[i] = std::chrono::duration<double>(Clock::now() - start).count();
+    }
+  }
+
+ private:
+  void run_step(const Step& step, const ir::Attributes& attributes, const backend::RunArguments& arguments) {
+    for (size_t i = 0; i < step.operands.size(); ++i) {
+      const size_t operand = step.operands[i];
+      operands_[i] = {listing_.variables[operand].type.dtype, shapes_[operand], source(operand, arguments)};
+    }
+    const DType dtype = listing_.variables[step.result].type.dtype;
+    try {
+      host::evaluate(step.op, attributes, {operands_.data(), step.operands.size()},
+                     {dtype, shapes_[step.result], target(step.result, arguments)});
+    } catch (const Error& error) {
+      throw error.within(to_string(step.origin));
+    }
+  }
+
+  const std::byte* source(size_t number, const backend::RunArguments& arguments) const {
+    const Variable& variable = listing_.variables[number];
+    if (variable.place == Place::input) return arguments.inputs[variable.index];
+    if (variable.place == Place::constant) return listing_.constants[variable.index].bytes().data();
+    return target(number, arguments);
+  }
+
+  std::byte* target(size_t number, const backend::RunArguments& arguments) const {
+    const Variable& variable = listing_.variables[number];
+    if (variable.place == Place::output) return arguments.outputs[variable.index];
+    return arguments.workspace + workspace_.offsets[number];
+  }
+
+  const Listing& listing_;
+  ir::Bindings sizes_;
+  std::vector<ir::Ints> shapes_;
+  std::vector<ir::Attributes> attributes_;
+  backend::ArenaPlan workspace_;
+  std::vector<host::ConstArray> operands_;
+};
+
+class ReferencePart final : public backend::Part {
+ public:
+  explicit ReferencePart(const ir::Graph& graph) : listing_(list(graph)) {}
+
+  std::unique_ptr<backend::BoundPart> bind(const ir::Bindings& sizes, int /*threads*/) const override {
+    return std::make_unique<BoundListing>(listing_, sizes);
+  }
+
+ private:
+  Listing listing_;
+};
+
+class ReferenceBackend final : public backend::Backend {
+ public:
+  std::string_view name() const override { return "reference"; }
+  backend::Limits limits() const override { return {}; }
+
+  std::optional<std::string> refusal(const ir::Node& node) const override {
+    if (ir::is_composite(node.op()) || ir::belongs_to_runtime(node.op())) return "it runs only primitives";
+    return std::nullopt;
+  }
+
+  std::vector<std::unique_ptr<const backend::Part>> compile(std::vector<ir::Graph> parts,
+                                                            ThreadPool& /*pool*/) const override {
+    std::vector<std::unique_ptr<const backend::Part>> compiled;
+    compiled.reserve(parts.size());
+    for (const ir::Graph& graph : parts) compiled.push_back(std::make_unique<ReferencePart>(graph));
+    return compiled;
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<backend::Backend> make_backend() { return std::make_unique<ReferenceBackend>(); }
+
+}  // namespace sprat::reference
