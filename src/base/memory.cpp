@@ -42,13 +42,21 @@ std::byte* map_pages(int64_t bytes) {
 
 }  // namespace
 
-Memory::Memory(int64_t bytes) : size_(bytes) {
-  static const int64_t machine_bytes = sysconf(_SC_PHYS_PAGES) * page_size();
+int64_t Memory::machine_bytes() {
+  static const int64_t bytes = sysconf(_SC_PHYS_PAGES) * page_size();
+  return bytes;
+}
+
+void Memory::check_size(int64_t bytes) {
   ensure(bytes >= 0, "a negative amount of memory was asked for");
-  if (bytes > machine_bytes) {
+  if (bytes > machine_bytes()) {
     fail(ErrorCode::out_of_memory, "cannot allocate ", bytes >> 20, " MiB: this machine has ",
-         machine_bytes >> 20, " MiB of memory; use smaller inputs or a smaller model");
+         machine_bytes() >> 20, " MiB of memory; use smaller inputs or a smaller model");
   }
+}
+
+Memory::Memory(int64_t bytes) : size_(bytes) {
+  check_size(bytes);
   if (bytes >= kMapFrom) {
     data_ = map_pages(bytes);
   } else if (void* block = nullptr; posix_memalign(&block, kAlignment, bytes > 0 ? bytes : 1) == 0) {

@@ -29,6 +29,10 @@ class Memory {
   std::byte* data() const { return data_; }
   int64_t size() const { return size_; }
 
+  static int64_t machine_bytes();
+  /// Throws out_of_memory for more than the machine has.
+  static void check_size(int64_t bytes);
+
   /// How many blocks this process has made, so that tests can show that a warm run makes none.
   static int64_t allocation_count();
 

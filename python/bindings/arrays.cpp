@@ -1,0 +1,129 @@
+#include "arrays.h"
+
+#include <nanobind/ndarray.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "text.h"
+
+namespace sprat::python {
+namespace {
+
+[[noreturn]] void refuse(const std::string& name) {
+  PyErr_SetObject(PyExc_TypeError, shown(cat("input ", in_quotes(name),
+                                             ": expected a C-contiguous, aligned, native-endian NumPy ",
+                                             "array of booleans, integers or floats"))
+                                       .ptr());
+  throw nb::python_error();
+}
+
+bool is_ndarray(nb::handle object) {
+  // Guarded by the GIL. A static's own guard could deadlock, since an import may let go of the GIL.
+  static PyObject* type = nullptr;
+  if (!type) type = nb::object(nb::module_::import_("numpy").attr("ndarray")).release().ptr();
+  return PyObject_TypeCheck(object.ptr(), reinterpret_cast<PyTypeObject*>(type));
+}
+
+// The format is that of Python's `struct` module.
+std::optional<DType> dtype_of_buffer(const Py_buffer& view) {
+  std::string_view format = view.format;
+  if (format.starts_with('=') || format.starts_with(std::endian::native == std::endian::little ? '<' : '>')) {
+    format.remove_prefix(1);
+  }
+  if (format.size() != 1) return std::nullopt;
+  const auto by_width = [&](std::array<DType, 4> types) {
+    return types.at(std::countr_zero(static_cast<size_t>(view.itemsize)));
+  };
+  switch (format[0]) {
+    case 'f': return DType::f32;
+    case 'd': return DType::f64;
+    case 'e': return DType::f16;
+    case '?': return DType::boolean;
+    case 'b':
+    case 'h':
+    case 'i':
+    case 'l':
+    case 'q': return by_width({DType::i8, DType::i16, DType::i32, DType::i64});
+    case 'B':
+    case 'H':
+    case 'I':
+    case 'L':
+    case 'Q': return by_width({DType::u8, DType::u16, DType::u32, DType::u64});
+    default: return std::nullopt;
+  }
+}
+
+nb::dlpack::dtype dlpack_dtype(DType dtype) {
+  using Code = nb::dlpack::dtype_code;
+  Code code = dtype >= DType::u8 ? Code::UInt : Code::Int;
+  if (is_float(dtype)) code = dtype == DType::bf16 ? Code::UInt : Code::Float;
+  if (dtype == DType::boolean) code = Code::Bool;
+  return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * size_of(dtype)), 1};
+}
+
+}  // namespace
+
+Inputs::Inputs(const nb::dict& arrays, const runtime::Signature& signature) : loans_(arrays.size()) {
+  feeds_.reserve(loans_.size());
+  for (const auto& [name, value] : arrays) {
+    Loan& loan = loans_.at(feeds_.size());
+    loan.name = name_from_python(name);
+    host::ConstArray array = borrow(value, loan);
+    if (array.dtype == DType::u16 &&
+        signature.inputs()[signature.position_of(loan.name)].dtype == DType::bf16) {
+      array.dtype = DType::bf16;
+    }
+    feeds_.push_back({loan.name, array});
+  }
+}
+
+// The buffer protocol takes a fraction of the time that DLPack does.
+host::ConstArray Inputs::borrow(nb::handle array, Loan& loan) {
+  Py_buffer& view = loan.view;
+  if (!is_ndarray(array) || PyObject_GetBuffer(array.ptr(), &view, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT) != 0) {
+    PyErr_Clear();
+    refuse(loan.name);
+  }
+  const std::optional<DType> dtype = dtype_of_buffer(view);
+  // NumPy counts an empty array as aligned wherever it points.
+  const auto* elements = view.len > 0 ? static_cast<const std::byte*>(view.buf) : nullptr;
+  if (!dtype || reinterpret_cast<uintptr_t>(elements) % view.itemsize != 0) refuse(loan.name);
+  loan.shape.assign(view.shape, view.shape + view.ndim);
+
+  if (dtype == DType::boolean &&
+      std::any_of(elements, elements + view.len, [](std::byte byte) { return byte > std::byte{1}; })) {
+    loan.mended.assign(elements, elements + view.len);
+    for (std::byte& byte : loan.mended) byte = std::min(byte, std::byte{1});
+    elements = loan.mended.data();
+  }
+  return {*dtype, loan.shape, elements};
+}
+
+std::byte* Outputs::provide(size_t output, DType dtype, std::span<const int64_t> shape, int64_t bytes) {
+  // From the heap, which hands the last run's freed outputs out again. Fresh pages would fault every time.
+  Memory::check_size(bytes);
+  Output& made = outputs_[output];
+  made.block.reset(std::malloc(bytes + kAlignment));
+  if (!made.block) throw std::bad_alloc();
+  made.elements = static_cast<std::byte*>(made.block.get());
+  made.elements += -reinterpret_cast<uintptr_t>(made.elements) % kAlignment;
+  made.dtype = dtype;
+  made.rank = shape.size();
+  std::copy(shape.begin(), shape.end(), made.shape.begin());
+  return made.elements;
+}
+
+nb::list Outputs::take_arrays() {
+  nb::list arrays;
+  for (Output& output : outputs_) {
+    const nb::capsule owner(output.block.get(), [](void* block) noexcept { std::free(block); });
+    [[maybe_unused]] const void* owned = output.block.release();
+    nb::ndarray<nb::numpy> array(output.elements, output.rank, output.shape.data(), owner, nullptr,
+                                 dlpack_dtype(output.dtype));
+    arrays.append(array.cast());
+  }
+  return arrays;
+}
+
+}  // namespace sprat::python

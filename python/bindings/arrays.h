@@ -1,0 +1,73 @@
+// NumPy arrays in and out of a run. bfloat16, which NumPy lacks, crosses as uint16.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <array>
+#include <cstdlib>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "runtime/output_sink.h"
+#include "runtime/signature.h"
+
+namespace sprat::python {
+
+namespace nb = nanobind;
+
+/// Borrows the arrays of a dict for a run, during which NumPy will neither move nor free them. It is made and
+/// destroyed with the GIL.
+class Inputs {
+ public:
+  /// Raises TypeError unless all are C-contiguous, aligned, native-endian arrays of a type that sprat has.
+  Inputs(const nb::dict& arrays, const runtime::Signature& signature);
+
+  std::span<const runtime::Feed> feeds() const { return feeds_; }
+
+ private:
+  struct Loan {
+    Loan() = default;
+    Loan(const Loan&) = delete;
+    Loan& operator=(const Loan&) = delete;
+    ~Loan() { PyBuffer_Release(&view); }
+
+    Py_buffer view{};
+    std::string name;
+    std::vector<int64_t> shape;
+    /// Stands in for booleans that hold other bytes than 0 and 1.
+    std::vector<std::byte> mended;
+  };
+
+  static host::ConstArray borrow(nb::handle array, Loan& loan);
+
+  std::vector<Loan> loans_;
+  std::vector<runtime::Feed> feeds_;
+};
+
+/// Provides the outputs' memory without the GIL, and afterwards hands it to NumPy uncopied.
+class Outputs final : public runtime::OutputSink {
+ public:
+  explicit Outputs(size_t count) : outputs_(count) {}
+
+  std::byte* provide(size_t output, DType dtype, std::span<const int64_t> shape, int64_t bytes) override;
+
+  /// Needs the GIL.
+  nb::list take_arrays();
+
+ private:
+  struct Free {
+    void operator()(void* block) const noexcept { std::free(block); }
+  };
+  struct Output {
+    std::unique_ptr<void, Free> block;
+    std::byte* elements = nullptr;
+    DType dtype = DType::f32;
+    size_t rank = 0;
+    std::array<size_t, ir::kMaxRank> shape{};
+  };
+
+  std::vector<Output> outputs_;
+};
+
+}  // namespace sprat::python

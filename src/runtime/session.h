@@ -1,0 +1,40 @@
+// Running a program.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "runtime/output_sink.h"
+#include "runtime/profile.h"
+#include "runtime/program.h"
+
+namespace sprat::runtime {
+
+/// The state of one run at a time of one method: its arena, and its plans for the sizes that it met last.
+/// Threads that run at once need one each, and may share the program and the pool.
+class Session {
+ public:
+  /// The pool outlives the session.
+  Session(std::shared_ptr<const Program> program, ThreadPool& pool, std::string_view method = kMainMethod);
+  Session(Session&&) noexcept;
+  Session& operator=(Session&&) noexcept;
+  ~Session();
+
+  /// Takes the inputs in the signature's order, and reads them in place. With sizes that it has met lately
+  /// and no profile, it allocates nothing. After an error the outputs hold nothing of use, and the session
+  /// is as good as before.
+  void run(std::span<const host::ConstArray> inputs, OutputSink& outputs, Profile* profile = nullptr);
+
+  /// The same, into new tensors.
+  std::vector<ir::Tensor> run(const std::vector<ir::Tensor>& inputs);
+
+  int64_t arena_bytes() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace sprat::runtime

@@ -1,0 +1,87 @@
+#include "runtime/stage_plan.h"
+
+#include <algorithm>
+
+#include "backend/arena_plan.h"
+#include "base/arithmetic.h"
+
+namespace sprat::runtime {
+namespace {
+
+StagePlan::Result size_result(const Routine& routine, SlotId id, const ir::Bindings& sizes) {
+  const Slot& slot = routine.slots[id];
+  try {
+    StagePlan::Result result = {.slot = id, .shape = ir::evaluate(slot.type.shape, sizes)};
+    if (std::any_of(result.shape.begin(), result.shape.end(), [](int64_t size) { return size < 0; })) {
+      fail(ErrorCode::invalid_input, "its result would have the shape [", join(result.shape), "]");
+    }
+    result.bytes = checked_multiply(product(result.shape), size_of(slot.type.dtype));
+    Memory::check_size(result.bytes);
+    return result;
+  } catch (const Error& error) {
+    throw error.within(to_string(slot.origin));
+  }
+}
+
+}  // namespace
+
+StagePlan plan_stage(const Program& program, const Routine& routine, const Stage& stage,
+                     const ir::Bindings& sizes, int threads) {
+  for (const ir::Requirement& requirement : stage.requirements) requirement.check(sizes);
+
+  StagePlan plan;
+  std::vector<backend::Lifetime> lifetimes;
+  int64_t bytes_elsewhere = 0;
+  const auto add_result = [&](SlotId id, int64_t time) {
+    const int64_t bytes = plan.results.emplace_back(size_result(routine, id, sizes)).bytes;
+    if (routine.slots[id].home == Home::scratch) {
+      lifetimes.push_back({bytes, time, static_cast<int64_t>(routine.slots[id].last_part)});
+    } else {
+      lifetimes.emplace_back();
+      bytes_elsewhere = checked_add(bytes_elsewhere, bytes);
+    }
+  };
+  for (const SizeList& list : stage.size_lists) {
+    plan.size_lists.push_back(ir::evaluate(list.values, sizes));
+    add_result(list.result, 0);
+  }
+  const auto calls = static_cast<int64_t>(stage.calls.size());
+  for (int64_t time = 0; time < calls; ++time) {
+    for (const SlotId id : stage.calls[time].outputs) add_result(id, time);
+  }
+  for (int64_t time = 0; time < calls; ++time) {
+    plan.calls.push_back({program.parts()[stage.calls[time].part].part->bind(sizes, threads)});
+    lifetimes.push_back({plan.calls.back().part->workspace_bytes(), time, time});
+  }
+
+  const backend::ArenaPlan scratch = backend::plan_arena(lifetimes);
+  Memory::check_size(checked_add(scratch.bytes, bytes_elsewhere));
+  plan.scratch_bytes = scratch.bytes;
+  auto offset = scratch.offsets.begin();
+  for (StagePlan::Result& result : plan.results) result.offset = *offset++;
+  for (StagePlan::Call& call : plan.calls) call.workspace_offset = *offset++;
+  return plan;
+}
+
+StagePlan* PlanCache::find(const ir::Bindings& sizes) {
+  for (size_t i = 0; i < key_.size(); ++i) {
+    const std::optional<int64_t> value = sizes.find(stage_->symbols[i]);
+    if (!value) internal_error("a stage began before its sizes were known");
+    key_[i] = *value;
+  }
+  for (Entry& entry : entries_) {
+    if (entry.key != key_) continue;
+    entry.last_use = ++uses_;
+    return &entry.plan;
+  }
+  return nullptr;
+}
+
+StagePlan& PlanCache::keep(StagePlan plan) {
+  const auto staler = [](const Entry& a, const Entry& b) { return a.last_use < b.last_use; };
+  Entry entry = {key_, std::move(plan), ++uses_};
+  if (entries_.size() < kCapacity) return entries_.emplace_back(std::move(entry)).plan;
+  return (*std::min_element(entries_.begin(), entries_.end(), staler) = std::move(entry)).plan;
+}
+
+}  // namespace sprat::runtime
