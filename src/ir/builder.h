@@ -13,6 +13,8 @@ class Builder {
   Builder(Graph& graph, Origin origin) : graph_(&graph), origin_(std::move(origin)) {}
   /// Inserts in front of `node`, with its origin.
   Builder(Graph& graph, Node* node) : graph_(&graph), before_(node), origin_(node->origin) {}
+  Builder(Graph& graph, Node* before, Origin origin)
+      : graph_(&graph), before_(before), origin_(std::move(origin)) {}
   virtual ~Builder() = default;
 
   Graph& graph() const { return *graph_; }

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <string_view>
+#include <vector>
 
 #include "ir/graph.h"
 
@@ -14,6 +15,19 @@ struct PipelineOptions {
   /// Called after each pass, to verify or dump the graph.
   std::function<void(std::string_view pass, const ir::Graph&)> after_pass;
 };
+
+/// Any pass is right on any graph; their order decides only how much they find.
+struct Pass {
+  std::string_view name;
+  /// Rewrites one graph, without its regions, and says whether anything changed.
+  bool (*rewrite)(ir::Graph&) = nullptr;
+
+  /// The same for a graph and all its regions.
+  bool run(ir::Graph& graph) const;
+};
+
+/// What optimize runs. Some passes come more than once.
+std::vector<Pass> pipeline(const PipelineOptions& options);
 
 /// Rewrites the graph and its regions. Inputs and outputs keep their order and types.
 void optimize(ir::Graph& graph, const PipelineOptions& options);

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "ir/graph.h"
+
+namespace sprat::passes {
+
+/// Finds each connected group of operators that work in any order of axes, and gives it the order that
+/// leaves the fewest elements to transpose at its edge. The number of transposes that move data never
+/// grows. It leaves transposes side by side, for simplify_layout to merge.
+bool cancel_transposes(ir::Graph& graph);
+
+}  // namespace sprat::passes

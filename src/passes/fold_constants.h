@@ -1,0 +1,11 @@
+#pragma once
+
+#include "ir/graph.h"
+
+namespace sprat::passes {
+
+/// Computes now what depends only on constants and static sizes. It leaves for run time what would grow
+/// large or take long, what fails on its data, and a transpose that a product can read in place.
+bool fold_constants(ir::Graph& graph);
+
+}  // namespace sprat::passes

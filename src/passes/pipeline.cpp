@@ -1,0 +1,75 @@
+#include "passes/pipeline.h"
+
+#include "passes/cancel_transposes.h"
+#include "passes/fold_constants.h"
+#include "passes/fold_pads.h"
+#include "passes/fold_scales.h"
+#include "passes/fuse_activations.h"
+#include "passes/fuse_attention.h"
+#include "passes/fuse_normalize.h"
+#include "passes/merge_duplicates.h"
+#include "passes/merge_scales.h"
+#include "passes/remove_dead_code.h"
+#include "passes/simplify_algebra.h"
+#include "passes/simplify_layout.h"
+#include "passes/use_channels_last.h"
+
+namespace sprat::passes {
+
+bool Pass::run(ir::Graph& graph) const {
+  bool changed = rewrite(graph);
+  for (ir::Node* node : graph.nodes()) {
+    for (ir::Graph& region : node->regions()) changed |= run(region);
+  }
+  return changed;
+}
+
+std::vector<Pass> pipeline(const PipelineOptions& options) {
+  const Pass dead_code{"remove_dead_code", remove_dead_code};
+  const Pass duplicates{"merge_duplicates", merge_duplicates};
+  const Pass constants{"fold_constants", fold_constants};
+  const Pass algebra{"simplify_algebra", simplify_algebra};
+  const Pass layout{"simplify_layout", simplify_layout};
+  const Pass pads{"fold_pads", fold_pads};
+  const Pass scales{"fold_scales", fold_scales};
+
+  std::vector<Pass> passes = {
+      // One spelling for each thing, so that the patterns are few. Algebra comes first, because it drops
+      // broadcasts that folding would fill in.
+      dead_code,
+      algebra,
+      duplicates,
+      constants,
+      layout,
+      algebra,
+      constants,
+      duplicates,
+      // Patterns come before the folding of scales, which would hide their constants.
+      {"fuse_normalize", fuse_normalize},
+      {"fuse_activations", fuse_activations},
+      {"fuse_attention", fuse_attention},
+      layout,
+      pads,
+      scales};
+  if (options.channels_last) passes.push_back({"use_channels_last", use_channels_last});
+  // With the transposes gone, more pads and scales lie next to their convolution or product.
+  passes.insert(passes.end(), {{"cancel_transposes", cancel_transposes},
+                               layout,
+                               algebra,
+                               constants,
+                               pads,
+                               scales,
+                               {"merge_scales", merge_scales},
+                               duplicates,
+                               dead_code});
+  return passes;
+}
+
+void optimize(ir::Graph& graph, const PipelineOptions& options) {
+  for (const Pass& pass : pipeline(options)) {
+    pass.run(graph);
+    if (options.after_pass) options.after_pass(pass.name, graph);
+  }
+}
+
+}  // namespace sprat::passes

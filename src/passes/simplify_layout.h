@@ -1,0 +1,11 @@
+#pragma once
+
+#include "ir/graph.h"
+
+namespace sprat::passes {
+
+/// Shortens chains of reshapes and transposes, turns gathers of evenly spaced indices into slices, and
+/// lets a product read a transposed or flattened operand as it is.
+bool simplify_layout(ir::Graph& graph);
+
+}  // namespace sprat::passes
