@@ -1,0 +1,40 @@
+// TensorProto to tensor, wherever its elements lie.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "ir/tensor.h"
+#include "onnx/file/proto.h"
+#include "onnx/import.h"
+
+namespace sprat::onnx {
+
+/// The element type with that number in ONNX, if sprat has it.
+std::optional<DType> find_dtype(int64_t data_type);
+/// The same, or an error that names the type.
+DType dtype_from(int64_t data_type);
+
+class TensorLoader {
+ public:
+  explicit TensorLoader(Source source) : source_(std::move(source)) {}
+
+  /// Large raw data and external data stay where they are.
+  ir::Tensor load(const TensorProto& proto);
+
+  /// Gives back the pages of every file that it has read.
+  void evict() const;
+
+ private:
+  ir::Tensor locate(const TensorProto& proto);
+  ir::Tensor locate_external(const TensorProto& proto, DType dtype, int64_t byte_count);
+
+  Source source_;
+  /// By location, as the model spells it.
+  std::map<std::string, std::shared_ptr<const Storage>> data_files_;
+};
+
+}  // namespace sprat::onnx

@@ -1,0 +1,198 @@
+#include "onnx/import.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "onnx/file/foreign_formats.h"
+#include "onnx/file/node_order.h"
+#include "onnx/folding_builder.h"
+#include "onnx/scope.h"
+#include "onnx/support.h"
+
+namespace sprat::onnx {
+namespace {
+
+// Runs `read`, and puts the file's path in front of its errors.
+template <class Read>
+auto naming_the_file(const Source& source, Read read) {
+  try {
+    return read();
+  } catch (const Error& error) {
+    if (source.path.empty()) throw;
+    throw error.within(source.path);
+  }
+}
+
+template <class Proto>
+Proto parse(const Storage& file, Proto (*parser)(const Storage&)) {
+  try {
+    return parser(file);
+  } catch (const Error&) {
+    refuse_foreign_format(as_text(file.bytes()));
+    throw;
+  }
+}
+
+void sort_all_nodes(ModelProto& model) {
+  sort_nodes(model.graph);
+  for (FunctionProto& function : model.functions) sort_nodes(function.body);
+}
+
+// Older files list every initializer as an input too.
+std::vector<const ValueInfoProto*> real_inputs(const GraphProto& graph) {
+  std::unordered_set<std::string_view> initializers;
+  for (const TensorProto& initializer : graph.initializers) initializers.insert(initializer.name);
+  std::vector<const ValueInfoProto*> inputs;
+  for (const ValueInfoProto& input : graph.inputs) {
+    if (!initializers.contains(input.name)) inputs.push_back(&input);
+  }
+  return inputs;
+}
+
+Declaration declaration_of(const ValueInfoProto& info) {
+  return {.port = {std::string(info.name), info.axis_names},
+          .dtype = find_dtype(info.data_type),
+          .shape = info.shape};
+}
+
+// The file's names for the axes hold only if it is right about the rank.
+ir::Port port_of(const ValueInfoProto& info, const ir::Value* value) {
+  ir::Port port{std::string(info.name), std::vector<std::string>(value->rank())};
+  if (std::ssize(info.axis_names) != value->rank()) return port;
+  for (int64_t axis = 0; axis < value->rank(); ++axis) {
+    if (!value->shape()[axis].is_constant()) port.axis_names[axis] = info.axis_names[axis];
+  }
+  return port;
+}
+
+class Importer {
+ public:
+  Importer(const Source& source, const ModelProto& proto, const KnownInputs& known)
+      : proto_(proto),
+        known_(known),
+        inputs_(real_inputs(proto.graph)),
+        context_(source, proto),
+        operator_counts_(check_support(proto, context_.functions)) {}
+
+  std::variant<ir::Model, Undecided> run() {
+    if (!proto_.opset && proto_.functions.empty()) {
+      fail(ErrorCode::invalid_model, "it states no opset, so it is cut off or incomplete; ",
+           "download or export it again");
+    }
+    std::vector<std::string> ranks_needed;
+    for (const ValueInfoProto* input : inputs_) {
+      check_input(*input);
+      if (!shape_of(*input)) ranks_needed.emplace_back(input->name);
+    }
+    if (!ranks_needed.empty()) return undecided({}, std::move(ranks_needed));
+    try {
+      return build();
+    } catch (const ValuesNeeded& needed) {
+      return undecided(needed.names, {});
+    }
+  }
+
+ private:
+  const ir::Tensor* known_value(const ValueInfoProto& input) const {
+    const auto found = known_.values.find(std::string(input.name));
+    return found == known_.values.end() ? nullptr : &found->second;
+  }
+
+  // As declared, or as far as a run has shown it.
+  std::optional<ir::Ints> shape_of(const ValueInfoProto& input) const {
+    if (input.shape) return input.shape;
+    if (const ir::Tensor* value = known_value(input)) return ir::Ints(value->shape().size(), -1);
+    const auto rank = known_.ranks.find(std::string(input.name));
+    return rank == known_.ranks.end() ? std::nullopt : std::optional(ir::Ints(rank->second, -1));
+  }
+
+  void check_input(const ValueInfoProto& input) const {
+    try {
+      if (!input.is_tensor) {
+        fail(ErrorCode::unsupported,
+             "it is a sequence, a map, an optional or sparse; only tensors are supported");
+      }
+      const DType dtype = dtype_from(input.data_type);
+      if (const std::optional<ir::Ints> shape = shape_of(input); shape && std::ssize(*shape) > ir::kMaxRank) {
+        fail(ErrorCode::unsupported, "it has rank ", shape->size(), ", above the limit of ", ir::kMaxRank);
+      }
+      if (const ir::Tensor* value = known_value(input); value && value->dtype() != dtype) {
+        fail(ErrorCode::invalid_input, "expected ", dtype, ", got ", value->type());
+      }
+    } catch (const Error& error) {
+      throw error.within(cat("input ", in_quotes(input.name)));
+    }
+  }
+
+  ir::Value* add_input(ir::Graph& graph, const ValueInfoProto& input) {
+    ir::TensorType type{.dtype = dtype_from(input.data_type)};
+    const ir::Ints sizes = shape_of(input).value();
+    for (size_t axis = 0; axis < sizes.size(); ++axis) {
+      const std::string name = input.shape ? input.axis_names[axis] : "";
+      type.shape.push_back(sizes[axis] < 0 ? context_.symbols.add({.name = name}) : sizes[axis]);
+    }
+    ir::Value* value = graph.add_input(std::move(type), std::string(input.name));
+    context_.symbols.bind_to(value);
+    return value;
+  }
+
+  ir::Model build() {
+    ir::Model model{.operator_counts = operator_counts_};
+    Region region(context_.symbols, nullptr);
+    Scope scope(context_, region, proto_.opset.value_or(kNewestOpset));
+    for (const ValueInfoProto* input : inputs_) {
+      ir::Value* value = add_input(region.graph, *input);
+      model.inputs.push_back(port_of(*input, value));
+      const ir::Tensor* known = known_value(*input);
+      scope.bind(input->name, known ? region.graph.add_constant(*known, value->name) : value);
+    }
+
+    const std::vector<Operand> outputs = scope.import_graph(proto_.graph, {});
+    if (outputs.empty()) fail(ErrorCode::invalid_model, "its graph has no outputs");
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      const ValueInfoProto& info = proto_.graph.outputs[i];
+      ir::Value* value = as_tensor(outputs[i], cat("output ", in_quotes(info.name)));
+      region.graph.add_output(value);
+      model.outputs.push_back(port_of(info, value));
+    }
+    model.graph = std::move(region.graph);
+    model.graph.remove_unused();
+    context_.tensors.evict();
+    return model;
+  }
+
+  Undecided undecided(std::vector<std::string> values, std::vector<std::string> ranks) const {
+    Undecided result{.values_needed = std::move(values),
+                     .ranks_needed = std::move(ranks),
+                     .operator_counts = operator_counts_};
+    std::ranges::sort(result.values_needed);
+    for (const ValueInfoProto* input : inputs_) result.inputs.push_back(declaration_of(*input));
+    for (const ValueInfoProto& output : proto_.graph.outputs)
+      result.outputs.push_back(declaration_of(output));
+    context_.tensors.evict();
+    return result;
+  }
+
+  const ModelProto& proto_;
+  const KnownInputs& known_;
+  std::vector<const ValueInfoProto*> inputs_;
+  ModelContext context_;
+  std::map<std::string, int64_t> operator_counts_;
+};
+
+}  // namespace
+
+std::variant<ir::Model, Undecided> import_model(const Source& source, const KnownInputs& known) {
+  return naming_the_file(source, [&] {
+    ModelProto proto = parse(*source.storage, parse_model);
+    sort_all_nodes(proto);
+    return Importer(source, proto, known).run();
+  });
+}
+
+ir::Tensor read_tensor(const Source& source) {
+  return naming_the_file(source,
+                         [&] { return TensorLoader(source).load(parse(*source.storage, parse_tensor)); });
+}
+
+}  // namespace sprat::onnx

@@ -1,0 +1,37 @@
+// Every supported operator. To add one, write its function in its family's file and list it at that
+// file's end.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "onnx/node_context.h"
+
+namespace sprat::onnx {
+
+/// As Operator::name spells it.
+std::string operator_name(const NodeProto& node);
+/// Null if it is not supported.
+const Operator* find_operator(std::string_view name);
+/// In alphabetical order.
+std::vector<std::string_view> operator_names();
+
+using Family = std::span<const Operator>;
+
+Family activation_operators();
+Family attention_operators();
+Family control_flow_operators();
+Family elementwise_operators();
+Family generator_operators();
+Family indexing_operators();
+Family normalization_operators();
+Family product_operators();
+Family reduction_operators();
+Family resize_operators();
+Family sequence_operators();
+Family shape_operators();
+Family slicing_operators();
+Family window_operators();
+
+}  // namespace sprat::onnx

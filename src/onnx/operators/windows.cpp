@@ -1,0 +1,245 @@
+// Convolutions and pools.
+#include "onnx/operators/axes.h"
+#include "onnx/operators/table.h"
+#include "onnx/operators/term.h"
+
+namespace sprat::onnx {
+namespace {
+
+using ir::Dim;
+using ir::Ints;
+using ir::Op;
+using ir::Shape;
+using ir::Value;
+
+// An attribute with `count` entries, each at least `lowest`, which is also their default.
+Ints per_axis(NodeContext& node, std::string_view name, int64_t count, int64_t lowest) {
+  Ints list = node.integers(name).value_or(Ints());
+  if (list.empty()) list.assign(count, lowest);
+  expect_length(name, list.size(), count);
+  for (const int64_t entry : list) {
+    if (entry >= lowest && entry <= INT32_MAX) continue;
+    fail(ErrorCode::invalid_model, name, " [", join(list), "] must each be from ", lowest, " to ", INT32_MAX);
+  }
+  return list;
+}
+
+// How a window moves over the spatial axes.
+struct Sweep {
+  Sweep(NodeContext& node, Shape window)
+      : window(std::move(window)),
+        strides(per_axis(node, "strides", rank(), 1)),
+        dilations(per_axis(node, "dilations", rank(), 1)),
+        auto_pad(node.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"})) {
+    const Shape pads = ir::to_shape(per_axis(node, "pads", 2 * rank(), 0));
+    if (auto_pad != "NOTSET" && pads != Shape(pads.size(), 0)) {
+      fail(ErrorCode::invalid_model, "it has both pads and auto_pad, which exclude each other");
+    }
+    before.assign(pads.begin(), pads.begin() + rank());
+    after.assign(pads.begin() + rank(), pads.end());
+  }
+
+  int64_t rank() const { return std::ssize(window); }
+  bool keeps_size() const { return auto_pad.starts_with("SAME"); }
+  Dim reach(int64_t axis) const { return (window[axis] - 1) * dilations[axis] + 1; }
+
+  void share_padding(int64_t axis, const Dim& total) {
+    before[axis] = auto_pad == "SAME_UPPER" ? ir::floor_div(total, 2) : ir::ceil_div(total, 2);
+    after[axis] = total - before[axis];
+  }
+
+  void apply_auto_pad(const Value* x) {
+    for (int64_t axis = 0; keeps_size() && axis < rank(); ++axis) {
+      const Dim& size = x->shape()[2 + axis];
+      const Dim last_start = (ir::ceil_div(size, strides[axis]) - 1) * strides[axis];
+      share_padding(axis, ir::max(last_start + reach(axis) - size, 0));
+    }
+  }
+
+  Shape window;
+  Ints strides;
+  Ints dilations;
+  std::string_view auto_pad;
+  Shape before;
+  Shape after;
+};
+
+Shape window_of_weight(NodeContext& node, const Value* weight) {
+  Shape window(weight->shape().begin() + 2, weight->shape().end());
+  if (const std::optional<Ints> stated = node.integers("kernel_shape")) {
+    expect_length("kernel_shape", stated->size(), std::ssize(window));
+    for (size_t axis = 0; axis < window.size(); ++axis) {
+      node.require(ir::Relation::equal, (*stated)[axis], window[axis],
+                   "kernel_shape has the size {} where the weight has {}");
+    }
+  }
+  return window;
+}
+
+int64_t group_count(NodeContext& node) {
+  const int64_t groups = node.integer("group", 1);
+  if (groups < 1) fail(ErrorCode::invalid_model, "group is ", groups, ", but must be positive");
+  return groups;
+}
+
+Value* conv(NodeContext& node) {
+  Value* x = node.input_of_rank(0, 3);
+  std::vector<Value*> operands = {x, node.input_of_rank(1, x->rank(), x->rank())};
+  if (Value* bias = node.optional_input(2)) operands.push_back(bias);
+  Sweep sweep(node, window_of_weight(node, operands[1]));
+  sweep.apply_auto_pad(x);
+  return node.add(
+      Op::conv, std::move(operands),
+      ir::ConvAttrs{sweep.strides, sweep.dilations, sweep.before, sweep.after, group_count(node)});
+}
+
+Value* pad_end(NodeContext& node, Value* x, int64_t axis, const Dim& count) {
+  ir::PadAttrs amounts{Shape(x->rank(), 0), Shape(x->rank(), 0)};
+  amounts.after[axis] = count;
+  return pad_or_crop(node, x, node.scalar(x->dtype(), 0), std::move(amounts));
+}
+
+// Puts zeros between the elements along `axis`, so that they lie `step` apart.
+Value* spread(NodeContext& node, Value* x, int64_t axis, int64_t step) {
+  if (step == 1) return x;
+  Shape shape = x->shape();
+  shape[axis] = shape[axis] * step;
+  return node.reshape(pad_end(node, unsqueeze(node, x, {axis + 1}), axis + 1, step - 1), std::move(shape));
+}
+
+// Along an axis, a transposed convolution's result at q * stride + phase is the sum over j of
+// x[q - j] * weight[j * stride + phase]. That is an ordinary convolution with an output channel for each
+// phase, which spends no work on zeros between the inputs. This gives that convolution's weight.
+Value* weight_by_phase(NodeContext& node, Value* weight, const Sweep& sweep, int64_t groups) {
+  const Dim inputs = ir::floor_div(weight->shape()[0], groups);
+  Shape split = {groups, inputs, weight->shape()[1]};
+  Shape merged = {weight->shape()[1] * groups, inputs};
+  Ints phase_axes;
+  Ints tap_axes;
+  for (int64_t axis = 0; axis < sweep.rank(); ++axis) {
+    const int64_t stride = sweep.strides[axis];
+    const Dim taps = ir::ceil_div(sweep.reach(axis), stride);
+    weight = spread(node, weight, 2 + axis, sweep.dilations[axis]);
+    weight = pad_end(node, weight, 2 + axis, taps * stride - weight->shape()[2 + axis]);
+    tap_axes.push_back(std::ssize(split));
+    phase_axes.push_back(std::ssize(split) + 1);
+    split.insert(split.end(), {taps, stride});
+    merged[0] = merged[0] * stride;
+    merged.push_back(taps);
+  }
+  weight = node.reshape(weight, split);
+  for (const int64_t axis : tap_axes) weight = node.slice(weight, axis, split[axis] - 1, split[axis], -1);
+
+  Ints perm = {0, 2};
+  perm.insert(perm.end(), phase_axes.begin(), phase_axes.end());
+  perm.push_back(1);
+  perm.insert(perm.end(), tap_axes.begin(), tap_axes.end());
+  return node.reshape(node.transpose(weight, std::move(perm)), std::move(merged));
+}
+
+// From [batch, channels * phases, places...] to [batch, channels, places * phases...].
+Value* interleave_phases(NodeContext& node, Value* x, const Dim& channels, const Ints& strides) {
+  const int64_t rank = std::ssize(strides);
+  Shape split = {x->shape()[0], channels};
+  Shape merged = split;
+  Ints perm = {0, 1};
+  split.insert(split.end(), strides.begin(), strides.end());
+  for (int64_t axis = 0; axis < rank; ++axis) {
+    split.push_back(x->shape()[2 + axis]);
+    merged.push_back(x->shape()[2 + axis] * strides[axis]);
+    perm.insert(perm.end(), {2 + rank + axis, 2 + axis});
+  }
+  return node.reshape(node.transpose(node.reshape(x, std::move(split)), std::move(perm)), std::move(merged));
+}
+
+// What to add to each side of `full`, a transposed convolution's whole result, to get the stated one.
+ir::PadAttrs transposed_margins(NodeContext& node, Sweep sweep, const Value* x, const Value* full) {
+  const Ints extra = per_axis(node, "output_padding", sweep.rank(), 0);
+  std::optional<Ints> stated = node.integers("output_shape");
+  if (stated && std::ssize(*stated) == x->rank()) stated->erase(stated->begin(), stated->begin() + 2);
+  if (stated) expect_length("output_shape", stated->size(), sweep.rank());
+
+  ir::PadAttrs margins{Shape(2, 0), Shape(2, 0)};
+  for (int64_t axis = 0; axis < sweep.rank(); ++axis) {
+    const Dim& input = x->shape()[2 + axis];
+    const Dim natural = (input - 1) * sweep.strides[axis] + sweep.reach(axis) + extra[axis];
+    Dim size = natural - sweep.before[axis] - sweep.after[axis];
+    if (stated || sweep.keeps_size()) {
+      size = stated ? Dim((*stated)[axis]) : input * sweep.strides[axis];
+      sweep.share_padding(axis, ir::max(natural - size, 0));
+    }
+    margins.before.push_back(-sweep.before[axis]);
+    margins.after.push_back(size + sweep.before[axis] - full->shape()[2 + axis]);
+  }
+  return margins;
+}
+
+Value* conv_transpose(NodeContext& node) {
+  Value* x = node.input_of_rank(0, 3, 6);
+  Value* weight = node.input_of_rank(1, x->rank(), x->rank());
+  const int64_t groups = group_count(node);
+  const Dim channels = weight->shape()[1] * groups;
+  node.require(ir::Relation::equal, x->shape()[1], weight->shape()[0],
+               "the input has {} channels, but the weight takes {}");
+  const Sweep sweep(node, window_of_weight(node, weight));
+
+  weight = weight_by_phase(node, weight, sweep, groups);
+  Shape overlap;
+  for (int64_t axis = 0; axis < sweep.rank(); ++axis) overlap.push_back(weight->shape()[2 + axis] - 1);
+  const Ints ones(sweep.rank(), 1);
+  Value* phases = node.add(Op::conv, {x, weight}, ir::ConvAttrs{ones, ones, overlap, overlap, groups});
+  Value* full = interleave_phases(node, phases, channels, sweep.strides);
+
+  Value* zero = node.scalar(x->dtype(), 0);
+  const Term result(node, pad_or_crop(node, full, zero, transposed_margins(node, sweep, x, full)));
+  Value* bias = node.optional_input(2);
+  return bias ? result + result.with(per_channel(node, bias, result, "the bias")) : result;
+}
+
+ir::PoolAttrs pool_attributes(NodeContext& node, ir::PoolKind kind) {
+  const Value* x = node.input_of_rank(0, 3);
+  if (!node.has("kernel_shape")) fail(ErrorCode::invalid_model, "its attribute \"kernel_shape\" is missing");
+  const Ints window = per_axis(node, "kernel_shape", x->rank() - 2, 1);
+  Sweep sweep(node, ir::to_shape(window));
+  sweep.apply_auto_pad(x);
+  return {.kind = kind,
+          .window = window,
+          .strides = sweep.strides,
+          .dilations = sweep.dilations,
+          .before = sweep.before,
+          .after = sweep.after,
+          .ceil_mode = node.flag("ceil_mode") && !sweep.keeps_size()};
+}
+
+Value* max_pool(NodeContext& node) {
+  node.ignore("storage_order");  // It orders only the indices, an output that is refused.
+  return node.add(Op::pool, {node.input(0)}, pool_attributes(node, ir::PoolKind::max));
+}
+
+Value* average_pool(NodeContext& node) {
+  ir::PoolAttrs attrs = pool_attributes(node, ir::PoolKind::average);
+  attrs.count_padding = node.flag("count_include_pad");
+  return node.add(Op::pool, {node.input(0)}, std::move(attrs));
+}
+
+Value* lp_pool(NodeContext& node) {
+  ir::PoolAttrs attrs = pool_attributes(node, ir::PoolKind::average);
+  if (attrs.ceil_mode) fail(ErrorCode::unsupported, "ceil_mode is not supported");
+  attrs.count_padding = true;
+  const auto window_size = static_cast<double>(ir::element_count(ir::to_shape(attrs.window)).value());
+  const auto p = static_cast<double>(node.integer("p", 2));
+  const Term x = Term(node, node.input(0)).widened();
+  const Term means = x.with(node.add(Op::pool, {x.map(Op::abs).map(Op::pow, x.like(p))}, std::move(attrs)));
+  return (means * window_size).map(Op::pow, x.like(1 / p)).cast(node.input(0)->dtype());
+}
+
+constexpr Operator kOperators[] = {
+    {"AveragePool", 1, average_pool}, {"Conv", 3, conv},        {"ConvTranspose", 3, conv_transpose},
+    {"LpPool", 1, lp_pool},           {"MaxPool", 1, max_pool},
+};
+
+}  // namespace
+
+Family window_operators() { return kOperators; }
+
+}  // namespace sprat::onnx

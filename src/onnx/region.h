@@ -1,0 +1,54 @@
+// A graph under construction, with what the importer knows about its values.
+#pragma once
+
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "ir/graph.h"
+#include "onnx/size_tracker.h"
+
+namespace sprat::onnx {
+
+/// The symbols of one model.
+class SymbolTable {
+ public:
+  struct Entry {
+    /// What the model calls it, if anything.
+    std::string name;
+    /// The value whose shape or elements bind it.
+    const ir::Value* source = nullptr;
+  };
+
+  ir::Dim add(Entry entry, bool is_size = true);
+  /// Sets the source of the symbols in the value's shape that have none yet.
+  void bind_to(const ir::Value* value);
+
+  const Entry& operator[](ir::Symbol symbol) const { return entries_.at(symbol.id); }
+  /// Also the id of the next one.
+  int32_t count() const { return static_cast<int32_t>(entries_.size()); }
+
+ private:
+  std::vector<Entry> entries_;
+};
+
+std::vector<ir::Symbol> symbols_of(const ir::Dim& dim);
+
+/// The model's main graph, or the body of a branch or a loop.
+struct Region {
+  Region(SymbolTable& symbols, const Region* outer)
+      : symbols(symbols), outer(outer), tracker(outer ? &outer->tracker : nullptr) {}
+
+  /// The names of the model's inputs that fix `value` once they are known. Empty if it changes within a
+  /// run, or depends on no input.
+  std::vector<std::string> inputs_behind(const ir::Value* value) const;
+
+  SymbolTable& symbols;
+  const Region* outer;
+  ir::Graph graph;
+  SizeTracker tracker;
+  /// For each input of a body, the outer value that it stands for; null for one that a loop carries.
+  std::unordered_map<const ir::Value*, const ir::Value*> passed_in;
+};
+
+}  // namespace sprat::onnx

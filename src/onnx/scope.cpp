@@ -1,0 +1,134 @@
+#include "onnx/scope.h"
+
+#include <algorithm>
+
+#include "onnx/node_context.h"
+#include "onnx/operators/table.h"
+
+namespace sprat::onnx {
+namespace {
+
+// Both are far above what exporters write. They stop a small file that would expand without end.
+constexpr int kMaxDepth = 32;
+constexpr int64_t kMaxExpandedNodes = 1'000'000;
+
+}  // namespace
+
+ir::Value* as_tensor(const Operand& operand, std::string_view what) {
+  ir::Value* const* value = std::get_if<ir::Value*>(&operand);
+  if (!value) {
+    fail(ErrorCode::unsupported, what, " is a sequence, and only a tensor is supported there");
+  }
+  if (!*value) fail(ErrorCode::invalid_model, what, " is missing");
+  return *value;
+}
+
+void ModelContext::spend(int64_t nodes) {
+  spent += nodes;
+  if (spent > kMaxExpandedNodes) {
+    fail(ErrorCode::unsupported, "the model's functions and loops expand past the limit of ",
+         kMaxExpandedNodes, " nodes");
+  }
+}
+
+Scope Scope::nested(Region& region) const {
+  if (depth_ == kMaxDepth) {
+    fail(ErrorCode::unsupported, "subgraphs and function calls nest deeper than the limit of ", kMaxDepth,
+         ", or a function calls itself");
+  }
+  Scope scope(model_, region, opset_);
+  scope.depth_ = depth_ + 1;
+  scope.call_attributes_ = call_attributes_;
+  return scope;
+}
+
+const Operand& Scope::find(std::string_view name) const {
+  const auto found = operands_.find(name);
+  if (found == operands_.end()) {
+    fail(ErrorCode::invalid_model, "the value ", in_quotes(name),
+         " is not an input, an initializer or any node's output");
+  }
+  return found->second;
+}
+
+std::vector<Operand> Scope::import_graph(const GraphProto& graph, const std::vector<Operand>& inputs) {
+  if (inputs.size() > graph.inputs.size()) {
+    fail(ErrorCode::invalid_model, "its body takes ", graph.inputs.size(), " inputs, but is given ",
+         inputs.size());
+  }
+  if (depth_ > 0) model_.spend(1 + std::ssize(graph.nodes) + std::ssize(graph.initializers));
+  operands_.reserve(operands_.size() + graph.nodes.size() + graph.initializers.size());
+  for (const TensorProto& initializer : graph.initializers) {
+    bind(initializer.name, region_.graph.add_constant(model_.tensors.load(initializer), initializer.name));
+  }
+  for (size_t i = 0; i < inputs.size(); ++i) bind(graph.inputs[i].name, inputs[i]);
+
+  for (const NodeProto& node : graph.nodes) {
+    try {
+      import_node(node);
+    } catch (const Error& error) {
+      // The graph's own checks have named the node already.
+      const std::string place = to_string(origin_of(node));
+      if (std::string_view(error.what()).starts_with(place)) throw;
+      throw error.within(place);
+    }
+  }
+  std::vector<Operand> outputs;
+  for (const ValueInfoProto& output : graph.outputs) outputs.push_back(find(output.name));
+  return outputs;
+}
+
+void Scope::import_node(const NodeProto& node) {
+  std::vector<Operand> inputs;
+  for (const std::string_view name : node.inputs) inputs.push_back(name.empty() ? Operand() : find(name));
+
+  std::vector<Operand> outputs;
+  if (const FunctionProto* function = model_.functions.find(node)) {
+    outputs = call(*function, std::move(inputs), resolve_attributes(node));
+  } else {
+    const Operator* entry = find_operator(operator_name(node));
+    ensure(entry != nullptr, "an unsupported operator was not refused before the import");
+    outputs = NodeContext(*this, node, std::move(inputs), resolve_attributes(node)).import(*entry);
+  }
+
+  for (size_t i = 0; i < node.outputs.size(); ++i) {
+    const std::string_view name = node.outputs[i];
+    if (name.empty()) continue;
+    if (i >= outputs.size() || outputs[i] == Operand()) {
+      fail(ErrorCode::unsupported, "its output number ", i + 1, ", ", in_quotes(name), ", is not supported");
+    }
+    ir::Value* const* value = std::get_if<ir::Value*>(&outputs[i]);
+    if (value && (*value)->name.empty()) (*value)->name = name;
+    bind(name, std::move(outputs[i]));
+  }
+}
+
+std::vector<Operand> Scope::call(const FunctionProto& function, std::vector<Operand> inputs,
+                                 NamedAttributes attributes) const {
+  // References take the first match, so the call's own attributes win.
+  for (const AttributeProto& fallback : function.defaults) attributes.push_back({fallback.name, &fallback});
+  inputs.resize(std::max(inputs.size(), function.body.inputs.size()));
+  Scope scope = nested(region_);
+  scope.opset_ = function.opset.value_or(opset_);
+  scope.call_attributes_ = &attributes;
+  return scope.import_graph(function.body, inputs);
+}
+
+NamedAttributes Scope::resolve_attributes(const NodeProto& node) const {
+  NamedAttributes attributes;
+  for (const AttributeProto& attribute : node.attributes) {
+    if (attribute.reference.empty()) {
+      attributes.push_back({attribute.name, &attribute});
+      continue;
+    }
+    if (!call_attributes_) {
+      fail(ErrorCode::invalid_model, "its attribute ", in_quotes(attribute.name),
+           " refers to that of a function, outside any function");
+    }
+    const auto found = std::ranges::find(*call_attributes_, attribute.reference, &NamedAttribute::name);
+    if (found != call_attributes_->end()) attributes.push_back({attribute.name, found->value});
+  }
+  return attributes;
+}
+
+}  // namespace sprat::onnx

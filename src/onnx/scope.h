@@ -1,0 +1,76 @@
+// Walks the nodes of one ONNX graph, subgraph or function body, and gives its names their values.
+#pragma once
+
+#include <memory>
+#include <string_view>
+#include <unordered_map>
+#include <variant>
+#include <vector>
+
+#include "onnx/file/tensor_loader.h"
+#include "onnx/functions.h"
+#include "onnx/region.h"
+
+namespace sprat::onnx {
+
+/// A sequence exists only during the import, as the list of its items.
+using Sequence = std::shared_ptr<const std::vector<ir::Value*>>;
+/// What an ONNX name stands for. A null Value is an absent optional input.
+using Operand = std::variant<ir::Value*, Sequence>;
+
+/// `what` names the operand in the error for one that is no tensor.
+ir::Value* as_tensor(const Operand& operand, std::string_view what);
+
+/// An attribute under the name by which a node or a function knows it.
+struct NamedAttribute {
+  std::string_view name;
+  const AttributeProto* value;
+};
+using NamedAttributes = std::vector<NamedAttribute>;
+
+/// What the scopes of one import share.
+struct ModelContext {
+  ModelContext(const Source& source, const ModelProto& model) : tensors(source), functions(model) {}
+
+  /// Counts work that the file's size does not bound, such as inlining and unrolling, against a limit.
+  void spend(int64_t nodes);
+
+  TensorLoader tensors;
+  FunctionTable functions;
+  SymbolTable symbols;
+  int64_t spent = 0;
+};
+
+class Scope {
+ public:
+  /// That of the main graph.
+  Scope(ModelContext& model, Region& region, int64_t opset) : model_(model), region_(region), opset_(opset) {}
+  /// An empty scope for a subgraph of this one's graph, which builds into `region`.
+  Scope nested(Region& region) const;
+
+  ModelContext& model() const { return model_; }
+  Region& region() const { return region_; }
+  int64_t opset() const { return opset_; }
+
+  void bind(std::string_view name, Operand operand) { operands_[name] = std::move(operand); }
+  const Operand& find(std::string_view name) const;
+
+  /// Gives the graph's outputs. `inputs` go to its first inputs; bind what it captures beforehand.
+  std::vector<Operand> import_graph(const GraphProto& graph, const std::vector<Operand>& inputs);
+
+ private:
+  void import_node(const NodeProto& node);
+  std::vector<Operand> call(const FunctionProto& function, std::vector<Operand> inputs,
+                            NamedAttributes attributes) const;
+  NamedAttributes resolve_attributes(const NodeProto& node) const;
+
+  ModelContext& model_;
+  Region& region_;
+  int64_t opset_;
+  int depth_ = 0;
+  /// Those of the call, inside a function.
+  const NamedAttributes* call_attributes_ = nullptr;
+  std::unordered_map<std::string_view, Operand> operands_;
+};
+
+}  // namespace sprat::onnx

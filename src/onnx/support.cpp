@@ -1,0 +1,65 @@
+#include "onnx/support.h"
+
+#include <algorithm>
+#include <cctype>
+#include <unordered_set>
+
+#include "onnx/operators/table.h"
+
+namespace sprat::onnx {
+namespace {
+
+void check_opset(int64_t opset) {
+  if (opset >= kOldestOpset && opset <= kNewestOpset) return;
+  fail(ErrorCode::unsupported, "it uses opset ", opset, ", and sprat reads opsets ", kOldestOpset, " to ",
+       kNewestOpset, "; export it with one of those, or convert it with onnx.version_converter");
+}
+
+std::string shown(const std::string& name) {
+  const auto is_plain = [](unsigned char c) { return std::isalnum(c) != 0 || c == '.' || c == '_'; };
+  return !name.empty() && std::ranges::all_of(name, is_plain) ? name : in_quotes(name);
+}
+
+void check_operators(const std::map<std::string, int64_t>& counts) {
+  std::vector<std::string> lacking;
+  for (const auto& [name, count] : counts) {
+    if (find_operator(name)) continue;
+    lacking.push_back(cat(shown(name), " (", count, count == 1 ? " node)" : " nodes)"));
+  }
+  if (lacking.empty()) return;
+  fail(ErrorCode::unsupported, "it uses ", lacking.size() == 1 ? "an operator" : "operators",
+       " that sprat does not support: ", join(lacking, ", "), "; docs/onnx.md lists those that it does");
+}
+
+}  // namespace
+
+std::map<std::string, int64_t> check_support(const ModelProto& model, const FunctionTable& functions) {
+  if (model.opset) check_opset(*model.opset);
+  std::map<std::string, int64_t> counts;
+  std::unordered_set<const FunctionProto*> called;
+  std::vector<const GraphProto*> pending = {&model.graph};
+  const auto add_subgraphs = [&](const std::vector<AttributeProto>& attributes) {
+    for (const AttributeProto& attribute : attributes) {
+      if (attribute.graph) pending.push_back(attribute.graph.get());
+    }
+  };
+  while (!pending.empty()) {
+    const GraphProto* graph = pending.back();
+    pending.pop_back();
+    for (const NodeProto& node : graph->nodes) {
+      add_subgraphs(node.attributes);
+      const FunctionProto* function = functions.find(node);
+      if (!function) {
+        ++counts[operator_name(node)];
+      } else if (called.insert(function).second) {
+        if (function->opset) check_opset(*function->opset);
+        pending.push_back(&function->body);
+        add_subgraphs(function->defaults);
+      }
+    }
+  }
+  check_operators(counts);
+  return counts;
+}
+
+}  // namespace sprat::onnx
