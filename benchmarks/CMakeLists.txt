@@ -1,1 +1,4 @@
+find_package(benchmark REQUIRED)
 
+add_executable(kernel_benchmarks kernels.cpp)
+target_link_libraries(kernel_benchmarks PRIVATE sprat_compiler benchmark::benchmark)

@@ -24,7 +24,8 @@ target_link_libraries(sprat_harness PUBLIC sprat_host GTest::gmock)
 endif()
 
 sprat_tests(base sprat_base)
-sprat_tests(ir sprat_ir)
+sprat_tests(ir sprat_harness)
+target_compile_definitions(ir_tests PRIVATE SPRAT_ROOT="${PROJECT_SOURCE_DIR}")
 sprat_tests(host sprat_harness)
 sprat_tests(onnx sprat_onnx sprat_harness)
 sprat_tests(passes sprat_passes sprat_harness)
@@ -32,3 +33,9 @@ sprat_tests(backend sprat_backend)
 sprat_tests(backends sprat_compiler sprat_harness)
 sprat_tests(runtime sprat_compiler sprat_harness)
 sprat_tests(compiler sprat_compiler sprat_harness)
+
+# The emulated kernels pass wide vectors by value, though never out of their own file.
+set_source_files_properties(backends/cpu/kernel_sets.cpp PROPERTIES COMPILE_OPTIONS -Wno-psabi)
+add_test(NAME kernels_share_no_code
+  COMMAND "${CMAKE_COMMAND}" "-DNM=${CMAKE_NM}" "-DOBJECTS=$<TARGET_OBJECTS:sprat_cpu>"
+    -P "${CMAKE_CURRENT_SOURCE_DIR}/backends/cpu/no_shared_code.cmake")

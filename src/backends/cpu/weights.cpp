@@ -11,6 +11,9 @@ namespace {
 
 constexpr int64_t kFloat = sizeof(float);
 
+int64_t side_of(WeightLayout layout) { return layout == WeightLayout::winograd2 ? 2 : 4; }
+int64_t points_of(WeightLayout layout) { return (side_of(layout) + 2) * (side_of(layout) + 2); }
+
 int64_t packed_bytes(const ir::Tensor& source, WeightLayout layout) {
   const ir::Ints& shape = source.shape();
   switch (layout) {
@@ -19,6 +22,8 @@ int64_t packed_bytes(const ir::Tensor& source, WeightLayout layout) {
     case WeightLayout::matrix: return shape[0] * round_up(shape[1], kPanel) * kFloat;
     case WeightLayout::filters: return shape[0] * round_up(shape[1], kPanel) * shape[2] * shape[3] * kFloat;
     case WeightLayout::depthwise: return round_up(shape[0], kPanel) * shape[1] * kFloat;
+    case WeightLayout::winograd2:
+    case WeightLayout::winograd4: return round_up(shape[0], kPanel) * shape[1] * points_of(layout) * kFloat;
   }
   internal_error("unknown weight layout");
 }
@@ -70,6 +75,27 @@ void pack_filters(const KernelSet& kernels, ThreadPool& pool, const ir::Tensor& 
   });
 }
 
+void pack_winograd(const KernelSet& kernels, ThreadPool& pool, const ir::Tensor& source, WeightLayout layout,
+                   float* packed) {
+  constexpr int64_t kTaps = 9;
+  constexpr int64_t kBand = 16;
+  const int64_t filters = source.shape()[0];
+  const int64_t channels = source.shape()[1];
+  const int64_t panel_floats = points_of(layout) * channels * kPanel;
+  for_ranges(pool, divide_up(filters, kPanel), panel_floats, [&](int64_t begin, int64_t end) {
+    float taps[kBand * kTaps * kPanel];
+    for (int64_t panel = begin; panel < end; ++panel) {
+      for (int64_t channel = 0; channel < channels; channel += kBand) {
+        const int64_t count = std::min(kBand, channels - channel);
+        pack_panel(kernels, source.bytes().data() + (panel * kPanel * channels + channel) * kTaps * kFloat,
+                   count * kTaps, 1, std::min(kPanel, filters - panel * kPanel), channels * kTaps, taps);
+        kernels.winograd_for(side_of(layout))
+            .filters(taps, count, packed + panel * panel_floats + channel * kPanel, channels * kPanel);
+      }
+    }
+  });
+}
+
 void pack_one(const KernelSet& kernels, ThreadPool& pool, const ir::Tensor& source, WeightLayout layout,
               std::span<std::byte> packed) {
   auto* floats = reinterpret_cast<float*>(packed.data());
@@ -78,6 +104,8 @@ void pack_one(const KernelSet& kernels, ThreadPool& pool, const ir::Tensor& sour
     case WeightLayout::in_place: return;
     case WeightLayout::matrix: return pack_matrix(kernels, pool, source, floats);
     case WeightLayout::filters: return pack_filters(kernels, pool, source, floats);
+    case WeightLayout::winograd2:
+    case WeightLayout::winograd4: return pack_winograd(kernels, pool, source, layout, floats);
     case WeightLayout::plain:
       std::memcpy(packed.data(), bytes.data(), bytes.size());
       std::memset(packed.data() + bytes.size(), 0, packed.size() - bytes.size());

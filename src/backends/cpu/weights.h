@@ -27,6 +27,9 @@ enum class WeightLayout : uint8_t {
   filters,
   /// From [channel][tap] to [tap][channels rounded up to kPanel].
   depthwise,
+  /// From [filter][channel][3][3] to [panel][point][channel][kPanel], for tiles of side 2 and of side 4.
+  winograd2,
+  winograd4,
 };
 
 enum class WeightId : int64_t {};

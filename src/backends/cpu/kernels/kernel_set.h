@@ -78,6 +78,43 @@ struct DepthwiseRow {
   Epilogue epilogue;
 };
 
+/// The input of one tile of a 3 x 3 convolution. What lies outside the dense, channels-last picture is zero.
+struct WinogradTile {
+  const float* picture = nullptr;
+  int64_t height = 0;
+  int64_t width = 0;
+  int64_t channels = 0;
+  int64_t top = 0;
+  int64_t left = 0;
+};
+
+/// A run of filters of one tile, which starts at a panel.
+struct WinogradOutput {
+  const float* points = nullptr;
+  int64_t point_stride = 0;
+  int64_t filters = 0;
+  /// [panel][point][channel][kPanel]
+  const float* weights = nullptr;
+  const float* bias = nullptr;
+
+  /// The tile's first pixel, and how much of the tile exists.
+  float* output = nullptr;
+  int64_t rows = 0;
+  int64_t columns = 0;
+  int64_t output_width = 0;
+  int64_t pixel_stride = 0;
+  Epilogue epilogue;
+};
+
+/// A tile with a side of n pixels has (n + 2) * (n + 2) points.
+struct WinogradKernels {
+  /// From [channel][tap][kPanel] to [point][channel][kPanel].
+  void (*filters)(const float* taps, int64_t channels, float* points, int64_t point_stride);
+  /// To [point][channels rounded up to kPanel].
+  void (*input)(const WinogradTile&, float* points);
+  void (*output)(const WinogradTile&, const WinogradOutput&);
+};
+
 /// A run of queries of one head, against all its keys.
 struct AttentionBlock {
   int64_t queries = 0;
@@ -164,6 +201,8 @@ struct KernelSet {
 
   void (*multiply)(const ProductBlock&);
   void (*depthwise)(const DepthwiseRow&);
+  WinogradKernels winograd2;
+  WinogradKernels winograd4;
   void (*attend)(const AttentionBlock&);
   void (*normalize)(const NormalizeRows&);
   void (*softmax)(const float* input, float* output, int64_t rows, int64_t length, bool logarithm);
@@ -176,6 +215,8 @@ struct KernelSet {
   MapKernels map;
   /// Does nothing but multiply and add, `rounds` times, and returns the count of operations.
   int64_t (*spin)(int64_t rounds);
+
+  const WinogradKernels& winograd_for(int64_t side) const { return side == 2 ? winograd2 : winograd4; }
 };
 
 /// Those that this processor can run, the best last.

@@ -19,25 +19,46 @@ View emit_packed_filters(Binder& binder, Slot slot, int64_t groups) {
   return binder.dense(padded.reshaped({groups, panels, kPanel, channels, taps})->transposed({0, 1, 4, 3, 2}));
 }
 
+// Depthwise and Winograd convolutions pack their weights in ways of their own, so need them constant.
+WeightLayout choose_layout(const ir::Node& node) {
+  const auto& attrs = node.attrs<ir::ConvAttrs>();
+  const ir::Tensor* weights = node.input(1)->constant();
+  if (weights == nullptr) return WeightLayout::filters;
+  if (attrs.groups > 1 && weights->shape()[1] == 1 && attrs.strides.size() <= 2)
+    return WeightLayout::depthwise;
+  const int64_t side = choose_winograd_side(node);
+  return side == 0 ? WeightLayout::filters : side == 2 ? WeightLayout::winograd2 : WeightLayout::winograd4;
+}
+
+ir::Tensor shaped_for(WeightLayout layout, const ir::Tensor& weights, int64_t groups) {
+  const Ints& shape = weights.shape();
+  const int64_t taps = product(std::span(shape).subspan(2));
+  switch (layout) {
+    case WeightLayout::filters: return weights.reshaped({groups, shape[0] / groups, shape[1], taps});
+    case WeightLayout::depthwise: return weights.reshaped({shape[0], taps});
+    default: return weights;
+  }
+}
+
+View emit_conv(Binder& binder, const Convolution& conv, WeightLayout layout) {
+  switch (layout) {
+    case WeightLayout::depthwise: return emit_depthwise_conv(binder, conv);
+    case WeightLayout::winograd2: return emit_winograd_conv(binder, conv, 2);
+    case WeightLayout::winograd4: return emit_winograd_conv(binder, conv, 4);
+    default: return emit_direct_conv(binder, conv);
+  }
+}
+
 }  // namespace
 
 BindFunction lower_conv(Lowering& lowering, const Group& group) {
   const ir::Node& node = *group.front();
   const auto& attrs = node.attrs<ir::ConvAttrs>();
-  const ir::Tensor* constant = node.input(1)->constant();
-  const bool depthwise =
-      constant != nullptr && attrs.groups > 1 && constant->shape()[1] == 1 && attrs.strides.size() <= 2;
-
+  const WeightLayout layout = choose_layout(node);
   std::optional<WeightId> weights;
   Slot weight_slot{};
-  if (constant != nullptr) {
-    const Ints& shape = constant->shape();
-    const int64_t taps = product(std::span(shape).subspan(2));
-    weights = depthwise
-                  ? lowering.weights().request(constant->reshaped({shape[0], taps}), WeightLayout::depthwise)
-                  : lowering.weights().request(
-                        constant->reshaped({attrs.groups, shape[0] / attrs.groups, shape[1], taps}),
-                        WeightLayout::filters);
+  if (const ir::Tensor* constant = node.input(1)->constant()) {
+    weights = lowering.weights().request(shaped_for(layout, *constant, attrs.groups), layout);
   } else {
     weight_slot = lowering.slot(node.input(1));
   }
@@ -58,8 +79,7 @@ BindFunction lower_conv(Lowering& lowering, const Group& group) {
     } else {
       conv.packed = emit_packed_filters(binder, weight_slot, attrs.groups);
     }
-    const View result = depthwise ? emit_depthwise_conv(binder, conv) : emit_direct_conv(binder, conv);
-    return result.transposed(inverse_permutation(perm));
+    return emit_conv(binder, conv, layout).transposed(inverse_permutation(perm));
   };
   return with_epilogue(lowering, group, head);
 }

@@ -24,4 +24,9 @@ View emit_direct_conv(Binder& binder, const Convolution& conv);
 /// One group a channel, on one or two spatial axes. Weights as WeightLayout::depthwise.
 View emit_depthwise_conv(Binder& binder, const Convolution& conv);
 
+/// For a node with constant weights: the side of the tile with which Winograd's way is quickest, or 0.
+int64_t choose_winograd_side(const ir::Node& node);
+/// Weights as WeightLayout::winograd2 or winograd4.
+View emit_winograd_conv(Binder& binder, const Convolution& conv, int64_t side);
+
 }  // namespace sprat::cpu

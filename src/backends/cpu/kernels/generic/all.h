@@ -8,6 +8,7 @@
 #include "backends/cpu/kernels/generic/product.h"
 #include "backends/cpu/kernels/generic/rowwise.h"
 #include "backends/cpu/kernels/generic/transpose.h"
+#include "backends/cpu/kernels/generic/winograd.h"
 #include "backends/cpu/kernels/kernel_set.h"
 
 namespace sprat::cpu {
@@ -19,6 +20,8 @@ constexpr KernelSet make_kernel_set(const char* name) {
           .tile_columns = kTileVectors * kLanes,
           .multiply = multiply,
           .depthwise = depthwise,
+          .winograd2 = kWinogradKernels<2>,
+          .winograd4 = kWinogradKernels<4>,
           .attend = attend,
           .normalize = normalize,
           .softmax = softmax,

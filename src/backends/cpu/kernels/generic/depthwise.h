@@ -10,11 +10,6 @@ namespace {
 // The sums, a row of the widest window and one input fill sixteen registers.
 constexpr int kPixelRun = 7;
 
-struct Bounds {
-  Vec low;
-  Vec high;
-};
-
 // `Checked` is for a run that reaches the padding or the row's end.
 template <int Width, int Stride, bool Checked>
 [[gnu::always_inline]] inline void depthwise_run(const DepthwiseRow& row, int64_t x, int64_t channel,
@@ -102,9 +97,7 @@ template <int Width, int Stride>
 inline void depthwise(const DepthwiseRow& row) {
   const Epilogue& epilogue = row.epilogue;
   const bool in_registers = epilogue.activation <= Activation::clamp && epilogue.residual == nullptr;
-  const Bounds bounds = in_registers && epilogue.activation == Activation::clamp
-                            ? Bounds{splat(epilogue.low), splat(epilogue.high)}
-                            : Bounds{splat(-kInfinity), splat(kInfinity)};
+  const Bounds bounds = in_registers ? bounds_of(epilogue) : bounds_of({});
   const int64_t width = row.window_width;
   if (row.dilation == 1 && row.stride <= 2 && (width == 3 || width == 5 || width == 7)) {
     with_constant<3>(width / 2, [&](auto radius) {

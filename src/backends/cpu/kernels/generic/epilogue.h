@@ -7,6 +7,17 @@
 namespace sprat::cpu {
 namespace {
 
+struct Bounds {
+  Vec low;
+  Vec high;
+};
+
+/// Of its clamp; without one, bounds that change nothing.
+inline Bounds bounds_of(const Epilogue& epilogue) {
+  if (epilogue.activation != Activation::clamp) return {splat(-kInfinity), splat(kInfinity)};
+  return {splat(epilogue.low), splat(epilogue.high)};
+}
+
 struct Rows {
   float* data;
   int64_t stride;

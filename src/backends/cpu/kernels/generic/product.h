@@ -6,13 +6,10 @@
 namespace sprat::cpu {
 namespace {
 
-// The depth between two prefetches and two tests of the loop's end.
-constexpr int kDepthUnroll = 4;
-
 // A few rows of a block, and their part in fetching the next block.
 struct Strip {
   int64_t row;
-  int64_t prefetch_start;
+  const float* prefetch_from;
   int64_t prefetch_step;
   bool epilogue_in_registers;
 };
@@ -39,21 +36,16 @@ class Tile {
     const int64_t b_stride = block_.b_stride;
     const int64_t start = column_ / kPanel * panel_stride;
     const float* b = block_.b + start;
-    const char* ahead = reinterpret_cast<const char*>((block_.next_b ? block_.next_b : block_.b) + start) +
-                        strip.prefetch_start;
+    const char* ahead = reinterpret_cast<const char*>(strip.prefetch_from + start);
+    const int64_t prefetch_step = strip.prefetch_step;
     for (int64_t segment = 0; segment < block_.segments; ++segment) {
       int64_t k = block_.segment_offsets ? block_.segment_offsets[segment] : 0;
-      const int64_t end = k + block_.depth;
-      for (; k + kDepthUnroll <= end; k += kDepthUnroll) {
-#pragma GCC unroll 8
-        for (int panel = 0; panel < kPanels; ++panel) {
-          __builtin_prefetch(ahead + panel * panel_stride * sizeof(float), 0, 2);
-        }
-        ahead += strip.prefetch_step;
-#pragma GCC unroll 4
-        for (int i = 0; i < kDepthUnroll; ++i, b += b_stride) step(rows, k + i, b, panel_stride);
+      // Not unrolled: the multipliers are busy as it is, and g++ then spills sums.
+#pragma GCC unroll 1
+      for (const int64_t end = k + block_.depth; k < end; ++k, b += b_stride, ahead += prefetch_step) {
+        __builtin_prefetch(ahead, 0, 2);
+        step(rows, k, b, panel_stride);
       }
-      for (; k < end; ++k, b += b_stride) step(rows, k, b, panel_stride);
     }
   }
 
@@ -74,8 +66,6 @@ class Tile {
   }
 
  private:
-  static constexpr int kPanels = pieces(Vectors * kLanes, kPanel);
-
   [[gnu::always_inline]] void step(const float* const (&rows)[Rows], int64_t k, const float* b,
                                    int64_t panel_stride) {
     Vec weights[Vectors];
@@ -154,14 +144,20 @@ inline void multiply(const ProductBlock& block) {
   const int64_t strips = pieces(block.rows, kTileRows);
   const int64_t height = block.rows / strips;
   const int64_t taller = block.rows % strips;
-  constexpr int64_t kPanelRowBytes = kPanel * sizeof(float);
-  const int64_t prefetch_share = block.next_b ? block.segments * block.depth * kPanelRowBytes / strips : 0;
+  // The strips take turns at the panels of a tile, and each fetches a part of its panel.
+  constexpr int64_t kTilePanels = kTileVectors * kLanes / kPanel;
+  const int64_t parts = strips < kTilePanels ? 1 : strips / kTilePanels;
+  const int64_t part_floats = block.segments * block.depth * kPanel / parts;
 
   Strip strip = {.row = 0,
-                 .prefetch_start = 0,
-                 .prefetch_step = block.next_b ? pieces(kDepthUnroll * kPanelRowBytes, strips) : 0,
+                 .prefetch_from = block.b,
+                 .prefetch_step = block.next_b ? pieces(kPanel * sizeof(float), parts) : 0,
                  .epilogue_in_registers = in_registers};
   for (int64_t s = 0; s < strips; ++s) {
+    if (block.next_b != nullptr) {
+      strip.prefetch_from =
+          block.next_b + s % kTilePanels * block.panel_stride + s / kTilePanels * part_floats;
+    }
     const int64_t rows = height + (s < taller);
     with_constant<kTileRows>(rows, [&](auto count) { multiply_strip<count.value>(block, strip); });
     if (!in_registers) {
@@ -169,7 +165,6 @@ inline void multiply(const ProductBlock& block) {
              strip.row);
     }
     strip.row += rows;
-    strip.prefetch_start += prefetch_share;
   }
 }
 

@@ -1,0 +1,43 @@
+#include <gmock/gmock.h>
+
+#include <cstdlib>
+#include <optional>
+#include <string>
+
+#include "backends/cpu/cpu_backend.h"
+#include "base/error.h"
+
+namespace sprat::cpu {
+namespace {
+
+class Dispatch : public ::testing::Test {
+ protected:
+  Dispatch() {
+    if (const char* cap = std::getenv(kVariable)) before_ = cap;
+  }
+  ~Dispatch() override { before_ ? setenv(kVariable, before_->c_str(), 1) : unsetenv(kVariable); }
+
+  static std::string chosen_under(const char* cap) {
+    setenv(kVariable, cap, 1);
+    return best_kernels().name;
+  }
+
+ private:
+  static constexpr const char* kVariable = "SPRAT_MAX_ISA";
+  std::optional<std::string> before_;
+};
+
+TEST_F(Dispatch, ACapLowersTheChoiceAndNeverRaisesIt) {
+  EXPECT_EQ(chosen_under("baseline"), "baseline");
+  EXPECT_NE(chosen_under("avx2"), "avx512");
+  EXPECT_EQ(chosen_under("avx512"), runnable_kernels().back()->name);
+  EXPECT_EQ(chosen_under(""), runnable_kernels().back()->name);
+}
+
+TEST_F(Dispatch, AnUnknownCapListsTheKnownOnes) {
+  EXPECT_THAT([] { chosen_under("sse9"); },
+              ::testing::ThrowsMessage<Error>(::testing::ContainsRegex("sse9.*baseline, avx2, avx512")));
+}
+
+}  // namespace
+}  // namespace sprat::cpu

@@ -1,0 +1,53 @@
+// The AVX-512 kernels, compiled for any processor by way of SIMDe.
+#include "backends/cpu/kernel_sets.h"
+
+#define SIMDE_ENABLE_NATIVE_ALIASES
+#include <simde/x86/avx512/fmadd.h>
+#include <simde/x86/avx512/max.h>
+#include <simde/x86/avx512/min.h>
+#include <simde/x86/avx512/sqrt.h>
+
+#include <cstring>
+#include <string_view>
+
+// SIMDe has these two only from version 0.8. As in the hardware, a lane that is masked off touches no memory.
+#if !defined(_mm512_maskz_loadu_ps)
+namespace {
+
+simde__m512 masked_load(uint16_t mask, const void* from) {
+  simde__m512 x = {};
+  for (int lane = 0; lane < 16; ++lane) {
+    float value = 0;
+    if (mask >> lane & 1)
+      std::memcpy(&value, static_cast<const char*>(from) + lane * sizeof(float), sizeof(float));
+    x[lane] = value;
+  }
+  return x;
+}
+
+void masked_store(void* to, uint16_t mask, simde__m512 x) {
+  for (int lane = 0; lane < 16; ++lane) {
+    const float value = x[lane];
+    if (mask >> lane & 1) std::memcpy(static_cast<char*>(to) + lane * sizeof(float), &value, sizeof(float));
+  }
+}
+
+}  // namespace
+#define _mm512_maskz_loadu_ps masked_load   // NOLINT(bugprone-reserved-identifier)
+#define _mm512_mask_storeu_ps masked_store  // NOLINT(bugprone-reserved-identifier)
+#endif
+
+#include "backends/cpu/kernels/isa/avx512.h"
+
+#include "backends/cpu/kernels/generic/all.h"
+
+namespace sprat::testing {
+
+std::vector<const cpu::KernelSet*> kernel_sets() {
+  static constexpr cpu::KernelSet kEmulated = cpu::make_kernel_set("avx512_emulated");
+  std::vector<const cpu::KernelSet*> sets = cpu::runnable_kernels();
+  if (std::string_view(sets.back()->name) != "avx512") sets.push_back(&kEmulated);
+  return sets;
+}
+
+}  // namespace sprat::testing
