@@ -70,6 +70,7 @@ TensorType picked_slices(Inference& node, int64_t batch_axes) {
 
 void require_updates(Inference& node, const TensorType& picked) {
   const TensorType& updates = node.type(2);
+  if (node.attrs<ScatterAttrs>().mode != ScatterMode::replace) Inference::check_number(picked.dtype);
   Inference::check(updates.dtype == picked.dtype && updates.rank() == picked.rank(), "the updates are ",
                    updates, ", but the indices pick out ", picked);
   for (int64_t axis = 0; axis < picked.rank(); ++axis) {
