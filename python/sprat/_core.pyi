@@ -4,8 +4,8 @@ from typing import Any, TypeAlias, TypedDict, type_check_only
 
 from numpy.typing import NDArray
 
-# A name, NumPy's name for the element type, and a shape unless the first run decides it.
-_Port: TypeAlias = tuple[str, str, list[int | str] | None]
+# A name, NumPy's name for the element type, and a shape. None is for what the first run decides.
+_Port: TypeAlias = tuple[str, str | None, list[int | str] | None]
 
 class Error(Exception):
     code: str
@@ -49,7 +49,8 @@ class Model:
 
     def describe(self, shapes: dict[str, list[int]]) -> Description: ...
     def profile(self, feeds: dict[str, NDArray[Any]]) -> list[TimedStep]: ...
-    def text(self) -> str: ...
+    def text(self) -> str:
+        """Raises Error for a model that is compiled on its first run, until that run."""
 
 def cpu_isa() -> str: ...
 def measure_peak_gflops(threads: int) -> float: ...

@@ -8,8 +8,12 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 DType: TypeAlias = np.dtype[Any]
 
+UNDECLARED: DType = np.dtype(np.void)
 
-def dtype_named(name: str) -> DType:
+
+def dtype_named(name: str | None) -> DType:
+    if name is None:
+        return UNDECLARED
     try:
         return np.dtype(name)
     except TypeError:

@@ -71,7 +71,10 @@ class Model:
             for name, array in conforming_inputs(inputs, self._inputs).items()
         }
         arrays = self._native.run(bits)
-        return [array.view(spec.dtype) for array, spec in zip(arrays, self._outputs, strict=True)]
+        return [
+            array.view(spec.dtype) if is_bfloat16(spec.dtype) else array
+            for array, spec in zip(arrays, self._outputs, strict=True)
+        ]
 
     def __repr__(self) -> str:
         inputs, outputs = (", ".join(map(str, specs)) for specs in (self._inputs, self._outputs))
@@ -104,7 +107,7 @@ def compile_native(
     )
 
 
-def _specs(ports: Iterable[tuple[str, str, list[int | str] | None]]) -> tuple[TensorSpec, ...]:
+def _specs(ports: Iterable["_core._Port"]) -> tuple[TensorSpec, ...]:
     return tuple(
         TensorSpec(name, dtype_named(dtype), None if shape is None else tuple(shape))
         for name, dtype, shape in ports

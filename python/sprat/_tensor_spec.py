@@ -11,7 +11,8 @@ class TensorSpec:
     """An input or output of a model.
 
     In `shape`, a string names a size that can change from run to run. The whole shape is None
-    where even the rank depends on the inputs.
+    where even the rank depends on the inputs. If such a model declares no element type for an
+    output, its `dtype` is `numpy.void`.
     """
 
     name: str

@@ -157,6 +157,20 @@ def test_refusals_name_the_cause(command, options, words):
     assert words in command("run", save(SUM_AND_DIFFERENCE), *options.split(), status=1).err
 
 
+def test_an_input_of_unknown_rank_needs_a_shape(command):
+    model = parse(echo("float[2]"))
+    model.graph.input[0].type.tensor_type.ClearField("shape")
+    model.graph.output[0].ClearField("type")
+    onnx.save(model, "model.onnx")
+    assert "--shape x=N,N" in command("run", "model.onnx", "--random", status=1).err
+    assert command("run", "model.onnx", "--random", "--shape", "2,3").out.startswith(
+        "y: float32[2,3]"
+    )
+    inspected = command("inspect", "model.onnx")
+    assert "y  void[...]" in inspected.out
+    assert "until it runs" in inspected.err
+
+
 def test_an_input_given_twice(command):
     np.save("x.npy", X)
     finished = command("run", save(echo("float[3,7]")), "-i", "x.npy", "-i", "x=x.npy", status=2)
@@ -179,4 +193,4 @@ def test_dump_passes(command):
     command("run", save(LAYER, w=LAYER_WEIGHT), "--random", "--dump-passes", "new/passes")
     dumps = list(Path("new/passes").iterdir())
     assert len(dumps) > 1
-    assert all("batch" in dump.read_text() for dump in dumps)
+    assert all("matmul" in dump.read_text() for dump in dumps)

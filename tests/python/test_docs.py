@@ -16,7 +16,7 @@ from PIL import Image
 from small_models import COLOUR_CLASSIFIER, random, save
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 
 ENCODER = """(int64[batch,length] input_ids, int64[batch,length] attention_mask)
     => (float[batch,length,4] vectors) {

@@ -71,7 +71,7 @@ def bench(
         ["latency", f"{units.duration(latency.median)} (median of {latency.runs}; {spread})"],
     ]
     if gflops:
-        share = f"{gflops / limit:.0%} of the measured limit, {limit:.0f}"
+        share = f"{gflops / limit:.0%} of the measured limit of {limit:.0f}"
         rows.append(["arithmetic", f"{gflops:.1f} GFLOP/s ({share})"])
     terminal.heading(
         f"{model} on {units.counted(loaded.native.threads, 'thread')} ({_core.cpu_isa()})"

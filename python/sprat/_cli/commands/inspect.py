@@ -9,6 +9,7 @@ import typer
 from sprat._cli import options, terminal, units
 from sprat._cli.dynamic_sizes import DynamicSizes
 from sprat._cli.loading import load_model
+from sprat._core import Error
 from sprat._model import Model
 from sprat._tensor_spec import TensorSpec, type_text
 
@@ -18,6 +19,10 @@ if TYPE_CHECKING:
 EXAMPLE = "Example: sprat inspect model.onnx --size batch=1"
 
 _UNKNOWN = "depends on the inputs' sizes; see --size"
+_COMPILED_LATE = (
+    "This model's graph depends on its inputs' values or ranks, so it has no kernels or weights "
+    "to show until it runs."
+)
 
 
 def inspect(
@@ -45,6 +50,11 @@ def inspect(
 
     specs = loaded.model.inputs
     description = loaded.native.describe(_settled_shapes(specs, DynamicSizes(specs, sizes, shapes)))
+    if not description["steps"]:
+        try:
+            loaded.native.text()
+        except Error:
+            terminal.note(_COMPILED_LATE)
     if as_json:
         ports = {"inputs": _as_json(specs), "outputs": _as_json(loaded.model.outputs)}
         terminal.print_json({**ports, **description})
