@@ -30,38 +30,26 @@ std::vector<Pass> pipeline(const PipelineOptions& options) {
   const Pass constants{"fold_constants", fold_constants};
   const Pass algebra{"simplify_algebra", simplify_algebra};
   const Pass layout{"simplify_layout", simplify_layout};
+  const Pass norms{"fuse_normalize", fuse_normalize};
+  const Pass activations{"fuse_activations", fuse_activations};
+  const Pass attention{"fuse_attention", fuse_attention};
+  const Pass channels_last{"use_channels_last", use_channels_last};
+  const Pass transposes{"cancel_transposes", cancel_transposes};
+  const Pass scale_chains{"merge_scales", merge_scales};
   const Pass pads{"fold_pads", fold_pads};
   const Pass scales{"fold_scales", fold_scales};
 
-  std::vector<Pass> passes = {
-      // One spelling for each thing, so that the patterns are few. Algebra comes first, because it drops
-      // broadcasts that folding would fill in.
-      dead_code,
-      algebra,
-      duplicates,
-      constants,
-      layout,
-      algebra,
-      constants,
-      duplicates,
-      // Patterns come before the folding of scales, which would hide their constants.
-      {"fuse_normalize", fuse_normalize},
-      {"fuse_activations", fuse_activations},
-      {"fuse_attention", fuse_attention},
-      layout,
-      pads,
-      scales};
-  if (options.channels_last) passes.push_back({"use_channels_last", use_channels_last});
+  std::vector<Pass> passes;
+  const auto then = [&](std::initializer_list<Pass> next) { passes.insert(passes.end(), next); };
+  // One spelling for each thing, so that the patterns are few. Algebra comes before folding, because it
+  // drops broadcasts that folding would fill in.
+  then({dead_code, algebra, duplicates, constants, layout, algebra, constants, duplicates});
+  // Patterns come before the folding of scales, which would hide their constants.
+  then({norms, activations, attention, layout, pads, scales});
+  if (options.channels_last) then({channels_last});
+  then({transposes, duplicates, layout, algebra, constants});
   // With the transposes gone, more pads and scales lie next to their convolution or product.
-  passes.insert(passes.end(), {{"cancel_transposes", cancel_transposes},
-                               layout,
-                               algebra,
-                               constants,
-                               pads,
-                               scales,
-                               {"merge_scales", merge_scales},
-                               duplicates,
-                               dead_code});
+  then({pads, scales, scale_chains, duplicates, dead_code});
   return passes;
 }
 

@@ -27,6 +27,11 @@ Value* drop_neutral_operand(Builder& builder, const Node* node, double neutral) 
   return nullptr;
 }
 
+bool adds_positive_number(const Value* value) {
+  const Node* sum = made_by(value, Op::add);
+  return sum != nullptr && (scalar_of(sum->input(0)) > 0.0 || scalar_of(sum->input(1)) > 0.0);
+}
+
 Value* simplify_power(Builder& builder, const Node* node) {
   Value* x = node->input(0);
   const auto exponent = scalar_of(node->input(1));
@@ -39,10 +44,12 @@ Value* simplify_power(Builder& builder, const Node* node) {
     return builder.map(Op::div, {builder.scalar(x->dtype(), 1), value});
   };
   if (*exponent == -1) return reciprocal(x);
-  // The power of minus infinity is a number, where its root is NaN.
-  if (std::abs(*exponent) != 0.5 || !is_never_negative(x)) return nullptr;
-  Value* root = builder.map(Op::sqrt, {x});
-  return *exponent > 0 ? root : reciprocal(root);
+  // The power of minus infinity is a number, where its root is NaN; and the root of -0 keeps its sign.
+  if (*exponent == 0.5 && is_never_negative(x)) return builder.map(Op::sqrt, {x});
+  if (*exponent == -0.5 && is_never_negative(x) && adds_positive_number(x)) {
+    return reciprocal(builder.map(Op::sqrt, {x}));
+  }
+  return nullptr;
 }
 
 /// The same as a new clamp node, but merged with a clamp that made `x`.
@@ -165,11 +172,15 @@ Value* sink_broadcasts(Builder& builder, const Node* node) {
   if (may_fail || std::ranges::none_of(node->inputs(), is_broadcast)) return nullptr;
 
   std::vector<Value*> operands;
+  Origin broadcasts;
   for (Value* operand : node->inputs()) {
-    if (is_broadcast(operand)) builder.absorb(operand->producer());
+    if (is_broadcast(operand)) broadcasts = broadcasts.merged(operand->producer()->origin);
     operands.push_back(is_broadcast(operand) ? operand->producer()->input(0) : operand);
   }
-  return in_place_of(builder, node, builder.map(node->op(), operands, node->attributes()));
+  Value* small = builder.map(node->op(), operands, node->attributes());
+  Value* result = in_place_of(builder, node, small);
+  result->producer()->origin = result == small ? node->origin.merged(broadcasts) : broadcasts;
+  return result;
 }
 
 /// Drops a mask of zeros, and the broadcasting of a mask along the axes where attention does that itself.

@@ -58,29 +58,49 @@ Value* shorten_chain(Builder& builder, Node* last) {
   return nullptr;
 }
 
-/// The operand that carries the rows of a matrix, if the node treats each row alone and all rows alike.
+/// The operand that carries the rows, if the node treats each row alone and all rows alike.
 Value* rows_operand(const Node* node) {
-  if (node->op() == Op::matmul) return node->input(0);
+  if (node->op() == Op::matmul) return node->input(1)->rank() == 2 ? node->input(0) : nullptr;
   if (!is_elementwise(node->op())) return nullptr;
   Value* rows = nullptr;
   for (Value* operand : node->inputs()) {
-    if (operand->constant() != nullptr && (operand->rank() == 0 || operand->shape()[0] == 1)) continue;
+    const Tensor* constant = operand->constant();
+    if (constant != nullptr &&
+        (operand->rank() == 0 || (constant->size() > 0 && constant->size() == constant->shape().back())))
+      continue;
     if (rows != nullptr || operand->shape() != node->output()->shape()) return nullptr;
     rows = operand;
   }
   return rows;
 }
 
+/// The node once more, on other rows.
+Value* with_rows(Builder& builder, const Node* node, Value* rows) {
+  std::vector<Value*> operands(node->inputs().begin(), node->inputs().end());
+  *std::ranges::find(operands, rows_operand(node)) = rows;
+  for (Value*& operand : operands) {
+    if (operand == rows || node->op() == Op::matmul || operand->rank() == 0) continue;
+    Shape row(rows->rank(), 1);
+    row.back() = operand->shape().back();
+    operand = builder.reshape(operand, row);
+  }
+  Value* result = builder.add(node->op(), operands, node->attributes());
+  result->producer()->origin = node->origin;
+  return result;
+}
+
 /// Exporters flatten the operand of a linear layer to a matrix and reshape its result, which parts the
-/// product from the activation and the residual behind it. This does the layer in the final shape.
+/// product from the activation and the residual behind it. This does the layer in the final shape, unless
+/// that is one of high rank on the way to a transpose.
 Value* unflatten_product(Builder& builder, const Node* reshape) {
   const Shape& shape = reshape->output()->shape();
   Value* x = reshape->input(0);
-  // Rows without elements would not tie the number of rows to the new shape.
-  if (x->rank() != 2 || shape.size() < 3 || shape.back() != x->shape()[1] ||
-      !provably_at_most(1, shape.back())) {
+  if (x->rank() < 2 || std::ssize(shape) < x->rank() || (x->rank() > 2 && std::ssize(shape) > x->rank())) {
     return nullptr;
   }
+  // Rows without elements would not tie the number of rows to the new shape.
+  if (shape.back() != x->shape().back() || !provably_at_most(1, shape.back())) return nullptr;
+
   std::vector<const Node*> layer;
   for (; made_by(x, Op::reshape) == nullptr; x = rows_operand(layer.back())) {
     const Node* node = x->producer();
@@ -93,19 +113,25 @@ Value* unflatten_product(Builder& builder, const Node* reshape) {
   if (std::ranges::none_of(layer, [](const Node* node) { return node->op() == Op::matmul; })) return nullptr;
 
   Shape unflattened = shape;
-  unflattened.back() = x->shape()[1];
+  unflattened.back() = x->shape().back();
   builder.absorb(x->producer());
   x = builder.reshape(x->producer()->input(0), unflattened);
-  std::ranges::reverse(layer);
-  for (const Node* node : layer) {
-    std::vector<Value*> operands(node->inputs().begin(), node->inputs().end());
-    *std::ranges::find(operands, rows_operand(node)) = x;
-    x = node->op() == Op::matmul ? builder.add(Op::matmul, operands, node->attributes())
-                                 : builder.map(node->op(), operands, node->attributes());
-    x->producer()->origin = node->origin;
-  }
+  for (auto node = layer.rbegin(); node != layer.rend(); ++node) x = with_rows(builder, *node, x);
   x->producer()->origin = x->producer()->origin.merged(builder.origin());
   return x;
+}
+
+/// Puts an activation right behind its convolution, where a back end can fuse the two.
+Value* lift_activation(Builder& builder, const Node* activation) {
+  const Node* view = activation->input(0)->producer();
+  if (!is_layout(view) || view->output()->only_user() == nullptr ||
+      !made_for_one_by(view->input(0), Op::conv)) {
+    return nullptr;
+  }
+  Value* activated = builder.add(activation->op(), {view->input(0)}, activation->attributes());
+  Value* result = builder.add(view->op(), {activated}, view->attributes());
+  result->producer()->origin = view->origin;
+  return result;
 }
 
 Value* absorb_transpose(Builder& builder, const Node* matmul) {
@@ -147,6 +173,10 @@ bool simplify_layout(Graph& graph) {
       case Op::transpose: return shorten_chain(builder, node);
       case Op::matmul: return absorb_transpose(builder, node);
       case Op::gather: return gather_to_slice(builder, node);
+      case Op::clamp:
+      case Op::gelu:
+      case Op::silu:
+      case Op::hard_swish: return lift_activation(builder, node);
       default: return nullptr;
     }
   });
