@@ -33,9 +33,10 @@ Float16::operator float() const {
   float magnitude = 0;
   if (exponent == 31) {
     magnitude = fraction ? std::numeric_limits<float>::quiet_NaN() : std::numeric_limits<float>::infinity();
+  } else if (exponent == 0) {
+    magnitude = static_cast<float>(fraction) * 0x1p-24f;
   } else {
-    magnitude =
-        std::ldexp(static_cast<float>(exponent ? fraction + 1024 : fraction), std::max(exponent, 1) - 25);
+    magnitude = std::bit_cast<float>((exponent - 15 + 127) << 23 | fraction << 13);
   }
   return bits & 0x8000 ? -magnitude : magnitude;
 }

@@ -3,10 +3,12 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cstdlib>
 
 #include "base/arithmetic.h"
+#include "base/cgroup.h"
 #include "base/error.h"
 
 namespace sprat {
@@ -43,7 +45,8 @@ std::byte* map_pages(int64_t bytes) {
 }  // namespace
 
 int64_t Memory::machine_bytes() {
-  static const int64_t bytes = sysconf(_SC_PHYS_PAGES) * page_size();
+  static const int64_t bytes =
+      std::min<int64_t>(sysconf(_SC_PHYS_PAGES) * page_size(), cgroup_memory_bytes());
   return bytes;
 }
 
