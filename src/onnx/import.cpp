@@ -49,6 +49,12 @@ std::vector<const ValueInfoProto*> real_inputs(const GraphProto& graph) {
   return inputs;
 }
 
+void check_is_tensor(const ValueInfoProto& info, std::string_view role) {
+  if (info.is_tensor) return;
+  fail(ErrorCode::unsupported, role, " ", in_quotes(info.name),
+       " is a sequence, a map, an optional or sparse, and only tensors are supported there");
+}
+
 Declaration declaration_of(const ValueInfoProto& info) {
   return {.port = {std::string(info.name), info.axis_names},
           .dtype = find_dtype(info.data_type),
@@ -79,6 +85,7 @@ class Importer {
       fail(ErrorCode::invalid_model, "it states no opset, so it is cut off or incomplete; ",
            "download or export it again");
     }
+    for (const ValueInfoProto& output : proto_.graph.outputs) check_is_tensor(output, "output");
     std::vector<std::string> ranks_needed;
     for (const ValueInfoProto* input : inputs_) {
       check_input(*input);
@@ -107,11 +114,8 @@ class Importer {
   }
 
   void check_input(const ValueInfoProto& input) const {
+    check_is_tensor(input, "input");
     try {
-      if (!input.is_tensor) {
-        fail(ErrorCode::unsupported,
-             "it is a sequence, a map, an optional or sparse; only tensors are supported");
-      }
       const DType dtype = dtype_from(input.data_type);
       if (const std::optional<ir::Ints> shape = shape_of(input); shape && std::ssize(*shape) > ir::kMaxRank) {
         fail(ErrorCode::unsupported, "it has rank ", shape->size(), ", above the limit of ", ir::kMaxRank);

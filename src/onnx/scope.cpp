@@ -58,9 +58,7 @@ std::vector<Operand> Scope::import_graph(const GraphProto& graph, const std::vec
   }
   if (depth_ > 0) model_.spend(1 + std::ssize(graph.nodes) + std::ssize(graph.initializers));
   operands_.reserve(operands_.size() + graph.nodes.size() + graph.initializers.size());
-  for (const TensorProto& initializer : graph.initializers) {
-    bind(initializer.name, region_.graph.add_constant(model_.tensors.load(initializer), initializer.name));
-  }
+  for (const TensorProto& initializer : graph.initializers) add_initializer(initializer);
   for (size_t i = 0; i < inputs.size(); ++i) bind(graph.inputs[i].name, inputs[i]);
 
   for (const NodeProto& node : graph.nodes) {
@@ -76,6 +74,18 @@ std::vector<Operand> Scope::import_graph(const GraphProto& graph, const std::vec
   std::vector<Operand> outputs;
   for (const ValueInfoProto& output : graph.outputs) outputs.push_back(find(output.name));
   return outputs;
+}
+
+void Scope::add_initializer(const TensorProto& initializer) {
+  ir::Value* value = region_.graph.add_constant(model_.tensors.load(initializer), initializer.name);
+  const auto [entry, is_new] = operands_.try_emplace(initializer.name, value);
+  if (is_new) return;
+  // Exporters repeat a name by mistake. That does no harm only if the two agree.
+  const ir::Tensor* earlier = as_tensor(entry->second, "an initializer")->constant();
+  if (!earlier || *earlier != *value->constant()) {
+    fail(ErrorCode::invalid_model, "two different initializers have the name ", in_quotes(initializer.name),
+         "; export the model again");
+  }
 }
 
 void Scope::import_node(const NodeProto& node) {

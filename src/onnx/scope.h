@@ -59,6 +59,7 @@ class Scope {
   std::vector<Operand> import_graph(const GraphProto& graph, const std::vector<Operand>& inputs);
 
  private:
+  void add_initializer(const TensorProto& initializer);
   void import_node(const NodeProto& node);
   std::vector<Operand> call(const FunctionProto& function, std::vector<Operand> inputs,
                             NamedAttributes attributes) const;

@@ -94,9 +94,19 @@ Value* pad_or_crop(FoldingBuilder& builder, Value* x, Value* fill, ir::PadAttrs 
     return ir::max(-std::exchange(amount, ir::max(amount, 0)), 0);
   };
   for (int64_t axis = 0; axis < x->rank(); ++axis) {
-    const ir::Dim front = take_crop(amounts.before[axis]);
-    const ir::Dim cropped = front + take_crop(amounts.after[axis]);
-    if (cropped == 0) continue;
+    ir::Dim front = take_crop(amounts.before[axis]);
+    ir::Dim back = take_crop(amounts.after[axis]);
+    if (front == 0 && back == 0) continue;
+    // A crop may run past the data, into the constant padding of the other side.
+    const auto spill = [&](ir::Dim& crop, ir::Dim& opposite) {
+      if (amounts.mode != ir::PadMode::constant || opposite == 0) return;
+      const ir::Dim excess = ir::max(crop - x->shape()[axis], 0);
+      crop = crop - excess;
+      opposite = opposite - excess;
+    };
+    spill(front, amounts.after[axis]);
+    spill(back, amounts.before[axis]);
+    const ir::Dim cropped = front + back;
     builder.require(ir::Relation::at_most, cropped, x->shape()[axis],
                     cat("it crops {} elements from axis ", axis, ", which has {}"));
     x = builder.slice(x, axis, front, x->shape()[axis] - cropped);

@@ -28,7 +28,7 @@ ir::Value* move_axis(ir::Builder& builder, ir::Value* x, int64_t from, int64_t t
 /// Consecutive slices, whose sizes must add up to that of the axis.
 std::vector<ir::Value*> split_into(FoldingBuilder& builder, ir::Value* x, int64_t axis,
                                    const ir::Shape& sizes);
-/// A pad whose amounts may be negative: those crop, before the others pad.
+/// A pad whose amounts may be negative: those crop. Other modes than `constant` see what is left.
 ir::Value* pad_or_crop(FoldingBuilder& builder, ir::Value* x, ir::Value* fill, ir::PadAttrs amounts);
 
 /// Gives `operand` the rank of `shape`, and requires that it broadcasts to it. `what` names it in errors.

@@ -21,8 +21,24 @@ Value* gather_nd(NodeContext& node) {
                   ir::AxisAttrs{node.integer("batch_dims", 0)});
 }
 
+// The data counts as one of the values, and an integer mean rounds down.
+Value* scatter_mean(NodeContext& node, Op op, int64_t axis) {
+  const DType dtype = node.input(0)->dtype();
+  const DType working = is_float(dtype) ? DType::f64 : dtype == DType::u64 ? dtype : DType::i64;
+  const auto sum = [&](Value* data, Value* updates) {
+    return Term(node,
+                node.add(op, {data, node.input(1), updates}, ir::ScatterAttrs{axis, ir::ScatterMode::add}));
+  };
+  const auto ones_like = [&](const Value* x) { return node.broadcast(node.scalar(working, 1), x->shape()); };
+  Term total = sum(node.cast(node.input(0), working), node.cast(node.input(2), working));
+  const Term count = sum(ones_like(node.input(0)), ones_like(node.input(2)));
+  if (!is_float(dtype)) total = total - total.map(Op::floor_mod, count);
+  return (total / count).cast(dtype);
+}
+
 Value* scatter(NodeContext& node, Op op, int64_t axis) {
-  const std::string_view name = node.choice("reduction", {"none", "add", "mul", "min", "max"});
+  const std::string_view name = node.choice("reduction", {"none", "add", "mul", "min", "max", "mean"});
+  if (name == "mean") return scatter_mean(node, op, axis);
   const ir::ScatterMode mode = name == "add"   ? ir::ScatterMode::add
                                : name == "mul" ? ir::ScatterMode::mul
                                : name == "min" ? ir::ScatterMode::min

@@ -32,15 +32,18 @@ Value* matmul(NodeContext& node) {
 }
 
 Value* gemm(NodeContext& node) {
-  Value* a = node.input_of_rank(0, 2, 2);
+  Value* a = node.opset() < 29 ? node.input_of_rank(0, 2, 2) : node.input_of_rank(0, 1);
   Value* b = node.input_of_rank(1, 2, 2);
   const double alpha = node.real("alpha", 1);
   const double beta = node.real("beta", 1);
   if (!is_float(a->dtype()) && (alpha != std::floor(alpha) || beta != std::floor(beta))) {
     fail(ErrorCode::unsupported, "a fractional alpha or beta is not supported for integers");
   }
-  if (node.flag("transA")) a = node.transpose(a, {1, 0});
-  const Term product = Term(node, node.add(Op::matmul, {a, b}, ir::MatMulAttrs{node.flag("transB")})) * alpha;
+  const int64_t rank = a->rank();
+  if (node.flag("transA") && rank > 1) a = move_axis(node, a, rank - 1, rank - 2);
+  Value* rows =
+      node.add(Op::matmul, {rank > 1 ? a : node.with_rank(a, 2), b}, ir::MatMulAttrs{node.flag("transB")});
+  const Term product = Term(node, rank > 1 ? rows : squeeze(node, rows, {0})) * alpha;
   Value* c = node.optional_input(2);
   if (!c || beta == 0) return product;
   return product + product.with(aligned_to(node, c, product->shape(), "the bias")) * beta;

@@ -37,10 +37,4 @@ const Operator* find_operator(std::string_view name) {
   return found == table().end() ? nullptr : found->second;
 }
 
-std::vector<std::string_view> operator_names() {
-  std::vector<std::string_view> names;
-  for (const auto& [name, entry] : table()) names.push_back(name);
-  return names;
-}
-
 }  // namespace sprat::onnx

@@ -14,8 +14,6 @@ namespace sprat::onnx {
 std::string operator_name(const NodeProto& node);
 /// Null if it is not supported.
 const Operator* find_operator(std::string_view name);
-/// In alphabetical order.
-std::vector<std::string_view> operator_names();
 
 using Family = std::span<const Operator>;
 

@@ -1,0 +1,66 @@
+"""Operators that the importer builds from several primitives."""
+
+from onnx_cases.case import Case, each
+
+
+def einsum(equation, *types):
+    names = [f"x{index}" for index in range(len(types))]
+    inputs = ", ".join(f"float[{sizes}] {name}" for sizes, name in zip(types, names, strict=True))
+    return Case(f'({inputs}) => (y) {{ y = Einsum<equation="{equation}">({", ".join(names)}) }}')
+
+
+def transposed_conv(data, weight, attributes):
+    return Case(
+        f"(float[{data}] x, float[{weight}] w) => (y) {{ y = ConvTranspose<{attributes}>(x, w) }}",
+        runs=each(n=[2, 5]),
+    )
+
+
+CASES = {
+    "products_of_vectors_and_batches": Case(
+        """(float[4] v, float[n,1,4,4] a, float[2,4,5] b, float[3,4] m) => (p, q, r, s, t) {
+          p = MatMul(v, v)  q = MatMul(v, b)  r = MatMul(a, v)  s = MatMul(a, b)  t = MatMul(m, b)
+        }"""
+    ),
+    "einsum_scores": einsum("bhqd,bhkd->bhqk", "n,2,3,4", "n,2,5,4"),
+    "einsum_three": einsum("ij,jkl,lm->mki", "2,3", "3,4,5", "5,n"),
+    "einsum_implicit": einsum("zj, ja", "2,3", "3,4"),
+    "einsum_broadcast_ellipsis": einsum("...ij,...j->...i", "2,1,3,4", "1,5,4"),
+    "einsum_diagonal": einsum("iji,k->kj", "3,2,3", "4"),
+    "transposed_conv_grouped": transposed_conv(
+        "2,4,n,3", "4,3,3,4", "group=2, strides=[2,3], pads=[1,0,0,2], output_padding=[1,1]"
+    ),
+    "transposed_conv_dilated": transposed_conv("1,2,n", "2,3,3", "strides=[3], dilations=[2]"),
+    "transposed_conv_with_gaps": transposed_conv("1,2,n", "2,1,2", "strides=[5]"),
+    "transposed_conv_same": transposed_conv("1,1,n", "1,2,5", 'strides=[2], auto_pad="SAME_LOWER"'),
+    "functions_at_their_extremes": Case(
+        """(float[11] x) => (a, b, c, d, e, f, g) {
+          a = Softplus(x)  b = Asinh(x)  c = Sinh(x)  d = Cosh(x)
+          e = Elu(x)  f = Atanh(x)  g = Acosh(x) }""",
+        runs=each(x=[[-1e30, -89, -20, -1, -1e-6, 0, 1e-20, 0.999, 1, 89, 1e30]]),
+    ),
+    "log_sum_exp_of_large_numbers": Case(
+        "(float[2,2] x) => (y) <int64[1] axes = {1}> { y = ReduceLogSumExp(x, axes) }",
+        runs=each(x=[[[1000, 999], [-1000, -1001]]]),
+    ),
+    "clip_to_bounds_that_are_no_floats": Case(
+        """(double[6] x, int32[6] i, int32 high) => (a, b) <double low = {0.1}> {
+          a = Clip(x, low)  b = Clip(i, "", high) }"""
+    ),
+    "normalisations": Case(
+        """(float[n,4,h,3] x, float[4] s, float[4] b) => (group, instance, local, unit) {
+          group = GroupNormalization<num_groups=2>(x, s, b)
+          instance = InstanceNormalization<epsilon=0.01>(x, s, b)
+          local = LRN<size=3, alpha=0.5>(x)
+          unit = LpNormalization<axis=1>(x) }""",
+        runs=each(n=[1, 2], h=[5, 2]),
+    ),
+    "grouped_causal_attention_with_a_past": Case(
+        """(float[2,n,16] q, float[2,n,8] k, float[2,n,6] v,
+            float[2,2,p,4] past_k, float[2,2,p,3] past_v) => (y, all_k, all_v) {
+          y, all_k, all_v = Attention<is_causal=1, q_num_heads=4, kv_num_heads=2>(
+            q, k, v, "", past_k, past_v) }""",
+        opset=23,
+        runs=each(n=[3, 1], p=[2, 5]),
+    ),
+}
