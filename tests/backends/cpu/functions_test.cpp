@@ -35,7 +35,7 @@ constexpr Function kFunctions[] = {
     {"log", &MapKernels::log, [](double x) { return std::log(x); }, 2e-7},
     {"tanh", &MapKernels::tanh, [](double x) { return std::tanh(x); }, 4e-7},
     {"erf", &MapKernels::erf, [](double x) { return std::erf(x); }, 4e-7},
-    {"sigmoid", &MapKernels::sigmoid, sigmoid, 6e-6},
+    {"sigmoid", &MapKernels::sigmoid, sigmoid, 4e-7},
     {"silu", &MapKernels::silu, [](double x) { return x * sigmoid(x); }, 0, 4e-7},
     {"gelu", &MapKernels::gelu, [](double x) { return x * std::erfc(-x / std::sqrt(2)) / 2; }, 0, 1e-6},
     {"gelu_tanh", &MapKernels::gelu_tanh,

@@ -96,7 +96,7 @@ template <int Width, int Stride>
 
 inline void depthwise(const DepthwiseRow& row) {
   const Epilogue& epilogue = row.epilogue;
-  const bool in_registers = epilogue.activation <= Activation::clamp && epilogue.residual == nullptr;
+  const bool in_registers = fits_registers(epilogue) && epilogue.residual == nullptr;
   const Bounds bounds = in_registers ? bounds_of(epilogue) : bounds_of({});
   const int64_t width = row.window_width;
   if (row.dilation == 1 && row.stride <= 2 && (width == 3 || width == 5 || width == 7)) {
@@ -107,7 +107,7 @@ inline void depthwise(const DepthwiseRow& row) {
   } else {
     depthwise_row_of_any_window(row, bounds);
   }
-  if (!in_registers) finish({row.output, row.channels, row.output_width, row.channels}, epilogue, 0);
+  if (!in_registers) finish({row.output, row.channels, row.output_width, row.channels}, epilogue);
 }
 
 }  // namespace

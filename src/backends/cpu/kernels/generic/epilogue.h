@@ -18,6 +18,11 @@ inline Bounds bounds_of(const Epilogue& epilogue) {
   return {splat(epilogue.low), splat(epilogue.high)};
 }
 
+/// Whether a kernel applies it to its sums before it stores them, or leaves it to finish().
+inline bool fits_registers(const Epilogue& epilogue) {
+  return epilogue.activation <= Activation::clamp && !epilogue.residual_last;
+}
+
 struct Rows {
   float* data;
   int64_t stride;
@@ -26,14 +31,15 @@ struct Rows {
 };
 
 template <class Function>
-[[gnu::flatten]] void finish_with(Rows rows, const Epilogue& epilogue, int64_t first_row, Function activate) {
+[[gnu::flatten]] void finish_with(Rows rows, const Epilogue& epilogue, int64_t residual_start,
+                                  Function activate) {
   for (int64_t row = 0; row < rows.count; ++row) {
     float* x = rows.data + row * rows.stride;
     if (epilogue.residual == nullptr) {
       each_vector(rows.length, [&](int64_t i, auto n) { store(x + i, activate(load(x + i, n)), n); });
       continue;
     }
-    const float* residual = epilogue.residual + (first_row + row) * epilogue.residual_stride;
+    const float* residual = epilogue.residual + residual_start + row * epilogue.residual_stride;
     const bool last = epilogue.residual_last;
     for (int64_t i = 0; i < rows.length; i += kLanes) {
       const int64_t n = rows.length - i;
@@ -45,9 +51,12 @@ template <class Function>
   }
 }
 
-/// Applies the epilogue in place, to rows that meet the residual's from `first_row` on.
-inline void finish(Rows rows, const Epilogue& epilogue, int64_t first_row) {
-  const auto with = [&](auto activate) { finish_with(rows, epilogue, first_row, activate); };
+/// Applies the epilogue in place, to rows that start at this row and column of the residual.
+[[gnu::noinline]] inline void finish(Rows rows, const Epilogue& epilogue, int64_t row = 0,
+                                     int64_t column = 0) {
+  const auto with = [&](auto activate) {
+    finish_with(rows, epilogue, row * epilogue.residual_stride + column, activate);
+  };
   switch (epilogue.activation) {
     case Activation::none: return with([](Vec x) { return x; });
     case Activation::clamp:

@@ -89,10 +89,10 @@ inline Vec log(Vec x) {
   return x > 0 ? (x < kInfinity ? finite : x) : at_edge;
 }
 
-inline Vec sigmoid(Vec x) {
-  const Vec e = quick_exp2(abs(x) * -kLog2E);
-  return (x < 0 ? e : splat(1)) / (e + 1);
-}
+/// `e` is e^-|x|.
+inline Vec sigmoid_given(Vec x, Vec e) { return (x < 0 ? e : splat(1)) / (e + 1); }
+inline Vec sigmoid(Vec x) { return sigmoid_given(x, exp(-abs(x))); }
+inline Vec quick_sigmoid(Vec x) { return sigmoid_given(x, quick_exp2(abs(x) * -kLog2E)); }
 
 inline Vec tanh(Vec x) {
   const Vec a = abs(x);
@@ -122,10 +122,10 @@ inline Vec gelu(Vec x) {
 
 inline Vec gelu_tanh(Vec x) {
   constexpr float kTwiceRootOfTwoOverPi = 1.59576912F;
-  return x * sigmoid(x * polynomial(x * x, kTwiceRootOfTwoOverPi, kTwiceRootOfTwoOverPi * 0.044715F));
+  return x * quick_sigmoid(x * polynomial(x * x, kTwiceRootOfTwoOverPi, kTwiceRootOfTwoOverPi * 0.044715F));
 }
 
-inline Vec silu(Vec x) { return x * sigmoid(x); }
+inline Vec silu(Vec x) { return x * quick_sigmoid(x); }
 inline Vec hard_swish(Vec x) { return x * clamp(polynomial(x, 0.5F, 1.0F / 6), Vec{}, splat(1)); }
 
 }  // namespace

@@ -6,22 +6,26 @@
 namespace sprat::cpu {
 namespace {
 
-// A few rows of a block, and their part in fetching the next block.
-struct Strip {
-  int64_t row;
-  const float* prefetch_from;
+constexpr int64_t kTilePanels = kTileVectors * kLanes / kPanel;
+
+// Strips of one height, and the columns that tiles of one width cover in them.
+struct Band {
+  int64_t first_row;
+  int64_t first_strip;
+  int64_t strips;
+  int64_t begin;
+  int64_t end;
+  // The strips take turns at the panels of the next block, and each fetches a part of its panel.
+  int64_t prefetch_part;
   int64_t prefetch_step;
-  bool epilogue_in_registers;
 };
 
-template <int Rows, int Vectors>
+// `Partial` is for a tile whose last vector reaches past the last column.
+template <int Rows, int Vectors, bool Partial>
 class Tile {
  public:
   [[gnu::always_inline]] Tile(const ProductBlock& block, int64_t row, int64_t column)
-      : block_(block),
-        row_(row),
-        column_(column),
-        last_lanes_(block.columns - column - (Vectors - 1) * kLanes) {
+      : block_(block), row_(row), column_(column) {
     if (block.accumulate) {
       each_sum(block.c, block.c_stride, [](Vec& sum, const float* c, int64_t n) { sum = load(c, n); });
     } else if (block.bias != nullptr) {
@@ -31,18 +35,16 @@ class Tile {
     }
   }
 
-  [[gnu::always_inline]] void accumulate(const float* const (&rows)[Rows], const Strip& strip) {
+  [[gnu::always_inline]] void accumulate(const float* const (&rows)[Rows], const float* b,
+                                         const float* next_b, int64_t prefetch_step) {
     const int64_t panel_stride = block_.panel_stride;
     const int64_t b_stride = block_.b_stride;
-    const int64_t start = column_ / kPanel * panel_stride;
-    const float* b = block_.b + start;
-    const char* ahead = reinterpret_cast<const char*>(strip.prefetch_from + start);
-    const int64_t prefetch_step = strip.prefetch_step;
+    const auto* ahead = reinterpret_cast<const char*>(next_b);
     for (int64_t segment = 0; segment < block_.segments; ++segment) {
       int64_t k = block_.segment_offsets ? block_.segment_offsets[segment] : 0;
-      // Not unrolled: the multipliers are busy as it is, and g++ then spills sums.
+      // Not unrolled: the multipliers are busy as it is, and g++ would spill sums.
 #pragma GCC unroll 1
-      for (const int64_t end = k + block_.depth; k < end; ++k, b += b_stride, ahead += prefetch_step) {
+      for (const int64_t end = k + block_.depth; k != end; ++k, b += b_stride, ahead += prefetch_step) {
         __builtin_prefetch(ahead, 0, 2);
         step(rows, k, b, panel_stride);
       }
@@ -55,9 +57,9 @@ class Tile {
                [](Vec& sum, const float* residual, int64_t n) { sum += load(residual, n); });
     }
     if (epilogue.activation == Activation::clamp) {
-      const Vec low = splat(epilogue.low);
-      const Vec high = splat(epilogue.high);
-      each_sum(block_.c, 0, [&](Vec& sum, const float*, int64_t) { sum = clamp(sum, low, high); });
+      const Bounds bounds = bounds_of(epilogue);
+      each_sum(block_.c, 0,
+               [&](Vec& sum, const float*, int64_t) { sum = clamp(sum, bounds.low, bounds.high); });
     }
   }
 
@@ -83,89 +85,88 @@ class Tile {
   // Calls `body(sum, its place in the matrix, how many of its lanes exist)`.
   template <class Float, class Body>
   [[gnu::always_inline]] void each_sum(Float* matrix, int64_t stride, Body body) {
-    Float* corner = matrix + row_ * stride + column_;
-    const auto sweep = [&](int64_t last_lanes) __attribute__((always_inline)) {
+    Float* line = matrix + row_ * stride + column_;
 #pragma GCC unroll 8
-      for (int r = 0; r < Rows; ++r) {
+    for (int r = 0; r < Rows; ++r, line += stride) {
 #pragma GCC unroll 8
-        for (int v = 0; v < Vectors; ++v) {
-          body(sums_[r][v], corner + r * stride + v * kLanes, v + 1 < Vectors ? kLanes : last_lanes);
-        }
+      for (int v = 0; v < Vectors; ++v) {
+        body(sums_[r][v], line + v * kLanes, Partial && v + 1 == Vectors ? block_.columns % kLanes : kLanes);
       }
-    };
-    __builtin_expect(last_lanes_ >= kLanes, 1) ? sweep(kLanes) : sweep(last_lanes_);
+    }
   }
 
   const ProductBlock& block_;
   int64_t row_;
   int64_t column_;
-  int64_t last_lanes_;
   Vec sums_[Rows][Vectors];
 };
 
-template <int Rows, int Vectors>
-[[gnu::noinline, gnu::flatten]] void multiply_tiles(const ProductBlock& block, const Strip& strip,
-                                                    int64_t begin, int64_t end) {
-  const float* rows[Rows];
+template <int Rows, int Vectors, bool Partial = false>
+[[gnu::noinline]] void multiply_tiles(const ProductBlock& block, const Band& band) {
+  const bool in_registers = fits_registers(block.epilogue);
+  const float* next_b = block.next_b ? block.next_b : block.b;
+  for (int64_t s = 0; s < band.strips; ++s) {
+    const int64_t row = band.first_row + s * Rows;
+    const float* rows[Rows];
 #pragma GCC unroll 8
-  for (int r = 0; r < Rows; ++r) {
-    rows[r] =
-        block.a + (block.row_offsets ? block.row_offsets[strip.row + r] : (strip.row + r) * block.a_stride);
-  }
-  for (int64_t column = begin; column < end; column += Vectors * kLanes) {
-    Tile<Rows, Vectors> tile(block, strip.row, column);
-    tile.accumulate(rows, strip);
-    if (strip.epilogue_in_registers) tile.apply(block.epilogue);
-    tile.write();
+    for (int r = 0; r < Rows; ++r) {
+      rows[r] = block.a + (block.row_offsets ? block.row_offsets[row + r] : (row + r) * block.a_stride);
+    }
+    const int64_t turn = band.first_strip + s;
+    const int64_t ahead = turn % kTilePanels * block.panel_stride + turn / kTilePanels * band.prefetch_part;
+    for (int64_t column = band.begin; column < band.end; column += Vectors * kLanes) {
+      const int64_t start = static_cast<int64_t>(static_cast<uint64_t>(column) / kPanel) * block.panel_stride;
+      Tile<Rows, Vectors, Partial> tile(block, row, column);
+      tile.accumulate(rows, block.b + start, next_b + start + ahead, band.prefetch_step);
+      if (in_registers) tile.apply(block.epilogue);
+      tile.write();
+    }
+    if (!in_registers) {
+      finish({block.c + row * block.c_stride + band.begin, block.c_stride, Rows, band.end - band.begin},
+             block.epilogue, row, band.begin);
+    }
   }
 }
 
 template <int Rows>
-void multiply_strip(const ProductBlock& block, const Strip& strip) {
+void multiply_band(const ProductBlock& block, Band band) {
   // Eight sums under way hide the latency of a multiply-add, so a tile of few rows is made wider.
   constexpr int kWide = Rows <= 2 && 8 / Rows > kTileVectors ? 8 / Rows : kTileVectors;
-  const int64_t vectors = pieces(block.columns, kLanes);
-  const int64_t wide = vectors / kWide * kWide;
-  const int64_t whole = vectors / kTileVectors * kTileVectors;
-  if (wide > 0) multiply_tiles<Rows, kWide>(block, strip, 0, wide * kLanes);
-  if (whole > wide) multiply_tiles<Rows, kTileVectors>(block, strip, wide * kLanes, whole * kLanes);
-  if (vectors > whole) {
-    with_constant<kTileVectors - 1>(vectors - whole, [&](auto rest) {
-      multiply_tiles<Rows, rest.value>(block, strip, whole * kLanes, block.columns);
-    });
-  }
+  const auto reach = [&](int64_t end) {
+    band.begin = band.end;
+    band.end = end;
+    return band.begin < band.end;
+  };
+  const auto whole_tiles = [&](int64_t vectors) {
+    return block.columns / (vectors * kLanes) * (vectors * kLanes);
+  };
+  if (reach(whole_tiles(kWide))) multiply_tiles<Rows, kWide>(block, band);
+  if (reach(whole_tiles(kTileVectors))) multiply_tiles<Rows, kTileVectors>(block, band);
+  if (!reach(block.columns)) return;
+  with_constant<kTileVectors>(pieces(band.end - band.begin, kLanes), [&](auto vectors) {
+    block.columns % kLanes == 0 ? multiply_tiles<Rows, vectors.value>(block, band)
+                                : multiply_tiles<Rows, vectors.value, true>(block, band);
+  });
 }
 
 inline void multiply(const ProductBlock& block) {
   if (block.rows == 0) return;
-  const Epilogue& epilogue = block.epilogue;
-  const bool in_registers = epilogue.activation <= Activation::clamp && !epilogue.residual_last;
   // Strips of nearly equal height: a last one of a row or two would leave the multipliers idle.
   const int64_t strips = pieces(block.rows, kTileRows);
   const int64_t height = block.rows / strips;
   const int64_t taller = block.rows % strips;
-  // The strips take turns at the panels of a tile, and each fetches a part of its panel.
-  constexpr int64_t kTilePanels = kTileVectors * kLanes / kPanel;
-  const int64_t parts = strips < kTilePanels ? 1 : strips / kTilePanels;
-  const int64_t part_floats = block.segments * block.depth * kPanel / parts;
-
-  Strip strip = {.row = 0,
-                 .prefetch_from = block.b,
-                 .prefetch_step = block.next_b ? pieces(kPanel * sizeof(float), parts) : 0,
-                 .epilogue_in_registers = in_registers};
-  for (int64_t s = 0; s < strips; ++s) {
-    if (block.next_b != nullptr) {
-      strip.prefetch_from =
-          block.next_b + s % kTilePanels * block.panel_stride + s / kTilePanels * part_floats;
-    }
-    const int64_t rows = height + (s < taller);
-    with_constant<kTileRows>(rows, [&](auto count) { multiply_strip<count.value>(block, strip); });
-    if (!in_registers) {
-      finish({block.c + strip.row * block.c_stride, block.c_stride, rows, block.columns}, epilogue,
-             strip.row);
-    }
-    strip.row += rows;
+  Band band = {.strips = taller};
+  if (block.next_b != nullptr) {
+    const int64_t parts = strips < kTilePanels ? 1 : strips / kTilePanels;
+    band.prefetch_part = block.segments * block.depth * kPanel / parts;
+    band.prefetch_step = pieces(kPanel * sizeof(float), parts);
   }
+  const auto run = [&](auto rows) { multiply_band<rows.value>(block, band); };
+  if (taller > 0) with_constant<kTileRows>(height + 1, run);
+  band.first_row = taller * (height + 1);
+  band.first_strip = taller;
+  band.strips = strips - taller;
+  with_constant<kTileRows>(height, run);
 }
 
 inline int64_t spin(int64_t rounds) {

@@ -185,7 +185,7 @@ template <int Side>
 [[gnu::flatten]] void winograd_output(const WinogradTile& tile, const WinogradOutput& arguments) {
   const WinogradOutput job = arguments;  // A copy, which no store can change.
   const Epilogue& epilogue = job.epilogue;
-  const bool in_registers = epilogue.activation <= Activation::clamp && !epilogue.residual_last;
+  const bool in_registers = fits_registers(epilogue);
   const float* residual = in_registers ? epilogue.residual : nullptr;
   const Bounds bounds = in_registers ? bounds_of(epilogue) : bounds_of({});
   each_vector(job.filters, [&](int64_t f, auto n) {

@@ -1,0 +1,126 @@
+// Which passes over memory the CPU back end makes for a graph. The shared suite checks their results.
+#include <gmock/gmock.h>
+
+#include <cmath>
+#include <limits>
+
+#include "backends/cpu/cpu_backend.h"
+#include "backends/cpu/kernel_sets.h"
+#include "backends/graph_text.h"
+#include "compiler/compile.h"
+#include "harness/interpret.h"
+#include "harness/tensors.h"
+#include "ir/text.h"
+#include "runtime/session.h"
+
+namespace sprat::cpu {
+namespace {
+
+using ::testing::ElementsAre;
+
+std::unique_ptr<const backend::Part> compile(std::string_view text) {
+  std::vector<ir::Graph> graphs;
+  graphs.push_back(ir::parse(text));
+  ThreadPool pool(1);
+  return std::move(make_backend()->compile(std::move(graphs), pool)[0]);
+}
+
+std::vector<std::string> kernels_of(std::string_view text) {
+  std::vector<std::string> kernels;
+  for (const backend::StepInfo& step : compile(text)->bind({}, 1)->steps()) kernels.push_back(step.kernel);
+  return kernels;
+}
+
+std::string conv_3x3(int64_t side, int64_t channels, int64_t filters) {
+  testing::GraphText graph;
+  return graph.finish(
+      {graph.node("conv strides=[1,1] dilations=[1,1] before=[1,1] after=[1,1] channels_last=true",
+                  {graph.input({1, side, side, channels}), graph.constant({filters, channels, 3, 3})})});
+}
+
+TEST(CpuSteps, AProductTakesItsBiasActivationAndResidual) {
+  EXPECT_THAT(kernels_of(R"(graph (%x: float32[5,8], %r: float32[5,4]) {
+    %w = constant float32[8,4] random(1)
+    %b = constant float32[1,4] random(2)
+    %m = matmul(%x, %w)
+    %s = add(%m, %b)
+    %g = gelu(%s)
+    %y = add(%r, %g)
+    return %y })"),
+              ElementsAre("matmul"));
+}
+
+TEST(CpuSteps, AProductThatIsAlsoAnOutputKeepsItsValue) {
+  EXPECT_THAT(kernels_of(R"(graph (%x: float32[5,8]) {
+    %w = constant float32[8,4] random(1)
+    %m = matmul(%x, %w)
+    %y = clamp(%m) low=0
+    return %m, %y })"),
+              ElementsAre("matmul", "clamp"));
+}
+
+TEST(CpuSteps, AChainIsOnePassButABroadcastOperandIsComputedOnce) {
+  EXPECT_THAT(kernels_of(R"(graph (%x: float32[64,8], %r: float32[1,8]) {
+    %e = exp(%r)
+    %a = add(%x, %e)
+    %t = tanh(%a)
+    %y = mul(%a, %t)
+    return %y })"),
+              ElementsAre("exp", "add+tanh+mul"));
+}
+
+TEST(CpuSteps, SplittingAndMergingHeadsCopiesNothing) {
+  EXPECT_THAT(kernels_of(R"(graph (%x: float32[2,10,96]) {
+    %h = reshape(%x) shape=[2,10,12,8]
+    %t = transpose(%h) perm=[0,2,1,3]
+    %q = slice(%t) starts=[0,0,0,0] sizes=[2,4,10,8] steps=[1,1,1,1]
+    %k = slice(%t) starts=[0,4,0,0] sizes=[2,4,10,8] steps=[1,1,1,1]
+    %v = slice(%t) starts=[0,8,0,0] sizes=[2,4,10,8] steps=[1,1,1,1]
+    %a = attention(%q, %k, %v)
+    %m = transpose(%a) perm=[0,2,1,3]
+    %y = reshape(%m) shape=[2,10,32]
+    return %y })"),
+              ElementsAre("attention"));
+}
+
+TEST(CpuSteps, AttentionsMemoryGrowsLinearly) {
+  const auto part = compile("graph (%x: float32[1,s0,64]) { %y = attention(%x, %x, %x)  return %y }");
+  const auto workspace = [&](int64_t length) {
+    ir::Bindings sizes;
+    sizes.set({0}, length);
+    return part->bind(sizes, 2)->workspace_bytes();
+  };
+  EXPECT_LE(workspace(10'000), 10 * workspace(1'000));
+}
+
+TEST(CpuSteps, WinogradIsChosenWhereItRepaysItsTransformsAndWeights) {
+  EXPECT_THAT(kernels_of(conv_3x3(40, 48, 48)), ElementsAre("winograd4"));
+  EXPECT_THAT(kernels_of(conv_3x3(6, 200, 200)), ElementsAre("winograd2"));
+  EXPECT_THAT(kernels_of(conv_3x3(40, 3, 16)), ElementsAre("pad", "copy", "conv"));
+  EXPECT_THAT(kernels_of(conv_3x3(2, 200, 200)), ElementsAre("pad", "copy", "conv"));
+}
+
+TEST(CpuSteps, WinogradKeepsAnInfinityOrNaNWithinItsWindows) {
+  constexpr float kInfinity = std::numeric_limits<float>::infinity();
+  for (const auto& [side, channels, kernel] :
+       {std::tuple(12, 40, "winograd4"), std::tuple(6, 150, "winograd2")}) {
+    const std::string text = conv_3x3(side, channels, channels - 5);
+    ASSERT_THAT(kernels_of(text), ElementsAre(kernel));
+    const ir::Tensor random = testing::random_inputs(ir::parse(text))[0];
+    std::vector<float> values(random.elements<float>().begin(), random.elements<float>().end());
+    values[3] = kInfinity;
+    values[(2 * side + 4) * channels + 17] = -kInfinity;
+    values.back() = std::nanf("");
+    const std::vector<ir::Tensor> inputs = {ir::Tensor::of(random.shape(), values)};
+    const std::vector<ir::Tensor> expected = testing::interpret(ir::parse(text), inputs);
+    for (const KernelSet* kernels : testing::kernel_sets()) {
+      ThreadPool pool(1);
+      const auto backend = make_backend(*kernels);
+      runtime::Session session(compiler::compile(ir::parse(text), *backend, pool), pool);
+      EXPECT_TRUE(testing::close(session.run(inputs), expected)) << kernels->name << " " << kernel;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace sprat::cpu
