@@ -23,7 +23,7 @@ struct Function {
 
 double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
 
-// docs/architecture.md states these bounds.
+// docs/cpu.md states these bounds.
 constexpr Function kFunctions[] = {
     {"abs", &MapKernels::abs, [](double x) { return std::abs(x); }},
     {"floor", &MapKernels::floor, [](double x) { return std::floor(x); }},
