@@ -27,10 +27,7 @@ def read_labels(path: Path) -> list[str]:
     """Returns the names by class number. A blank line between names is an empty name."""
     text = _read_text(path)
     document = _parse_document(path, text)
-    if document is None:
-        names = _LINE_BREAK.split(text.rstrip())
-    else:
-        names = _labels_in(path, document)
+    names = _LINE_BREAK.split(text.rstrip()) if document is None else _labels_in(path, document)
     labels = [" ".join(name.split()) for name in names]
     if not any(labels):
         raise refusal("invalid_input", f"{path}: holds no labels; write one on each line")
