@@ -108,7 +108,10 @@ class AttentionBuilder {
     return builder_.broadcast(x, shape);
   }
 
-  Value* swap_last_two(Value* x) { return transposed(builder_, x, last_two_swapped(x->rank())); }
+  Value* swap_last_two(Value* x) {
+    if (const Node* transpose = made_by(x, Op::transpose)) builder_.absorb(transpose);
+    return transposed(builder_, x, last_two_swapped(x->rank()));
+  }
 
   /// Takes the multiplications by a scalar that only the product sees out of the graph.
   void take_scales(Value* operand) {

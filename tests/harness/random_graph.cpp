@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
+#include <string>
 
 #include "harness/random_builder.h"
 #include "harness/tensors.h"
@@ -180,6 +182,11 @@ Graph random_graph(uint64_t seed) {
     if (value->uses().empty() && !b.one_in(4)) graph.add_output(value);
   }
   return graph;
+}
+
+uint64_t random_graph_count(uint64_t usual) {
+  const char* text = std::getenv("SPRAT_RANDOM_GRAPHS");
+  return text != nullptr ? std::stoull(text) : usual;
 }
 
 std::vector<Tensor> random_graph_inputs(const Graph& graph, uint64_t seed) {

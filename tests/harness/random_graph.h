@@ -15,6 +15,9 @@ namespace sprat::testing {
 /// often several outputs.
 ir::Graph random_graph(uint64_t seed);
 
+/// How many seeds a test tries: `usual`, unless SPRAT_RANDOM_GRAPHS asks for a longer search.
+uint64_t random_graph_count(uint64_t usual);
+
 /// Valid inputs for any random_graph. The seed also chooses the symbolic sizes.
 std::vector<ir::Tensor> random_graph_inputs(const ir::Graph& graph, uint64_t seed);
 

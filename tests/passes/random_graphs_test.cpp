@@ -2,7 +2,6 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <map>
 #include <string>
 
@@ -18,11 +17,7 @@ namespace {
 using namespace ir;
 using namespace sprat::testing;
 
-/// SPRAT_RANDOM_GRAPHS asks for a longer search.
-uint64_t graph_count() {
-  const char* text = std::getenv("SPRAT_RANDOM_GRAPHS");
-  return text != nullptr ? std::stoull(text) : 1000;
-}
+uint64_t graph_count() { return random_graph_count(1000); }
 
 std::string outline(const Graph& graph) { return print(graph, {.canonical = true, .max_elements = 8}); }
 

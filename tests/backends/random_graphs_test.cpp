@@ -1,0 +1,31 @@
+// Seeded random graphs, which meet fusions in combinations that no written case does.
+#include "backends/suite.h"
+#include "compiler/compile.h"
+#include "harness/interpret.h"
+#include "harness/random_graph.h"
+#include "ir/text.h"
+#include "runtime/session.h"
+
+namespace sprat::testing {
+namespace {
+
+TEST_P(EveryBackend, RandomGraphsAgreeWithTheInterpreter) {
+  const auto backend = GetParam().make();
+  ThreadPool pool(2);
+  for (uint64_t seed = 0; seed < random_graph_count(300); ++seed) {
+    const ir::Graph graph = random_graph(seed);
+    SCOPED_TRACE(cat("seed ", seed, '\n', print(graph, {.canonical = true, .max_elements = 8})));
+    runtime::Session plain(compiler::compile(graph.clone(), *backend, pool, {.optimize = false}), pool);
+    runtime::Session optimized(compiler::compile(graph.clone(), *backend, pool), pool);
+    // The second run has other sizes, where any are symbolic.
+    for (const uint64_t run : {seed, seed + 1}) {
+      const std::vector<ir::Tensor> inputs = random_graph_inputs(graph, run);
+      const std::vector<ir::Tensor> expected = interpret(graph, inputs);
+      ASSERT_TRUE(agree(plain.run(inputs), expected)) << "without the passes";
+      ASSERT_TRUE(agree(optimized.run(inputs), expected)) << "with the passes";
+    }
+  }
+}
+
+}  // namespace
+}  // namespace sprat::testing
