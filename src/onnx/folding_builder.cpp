@@ -14,21 +14,27 @@ using ir::Value;
 // Takes in shapes and per-channel vectors. Larger folds read weights, and are for the passes to weigh.
 constexpr int64_t kLargestFold = 1 << 14;
 
-bool is_small(const Value* value) {
+// Every folded constant lives until the import ends. Past this many elements, only shapes are folded.
+constexpr int64_t kMostFoldedElements = 1 << 24;
+
+bool fits_in(const Value* value, int64_t limit) {
   int64_t count = 1;
   for (const Dim& size : value->shape()) {
-    if (!size.is_constant() || size.value() > kLargestFold) return false;
+    if (!size.is_constant() || size.value() > limit) return false;
     count *= std::max<int64_t>(size.value(), 1);
-    if (count > kLargestFold) return false;
+    if (count > limit) return false;
   }
   return true;
 }
 
-std::optional<ir::Tensor> fold(const ir::Node& node) {
+std::optional<ir::Tensor> fold(const ir::Node& node, int64_t limit) {
   // A window's work is not bounded by the sizes of its operands.
   if (ir::is_composite(node.op()) || node.op() == Op::conv || node.op() == Op::pool) return std::nullopt;
-  const auto is_small_constant = [](const Value* input) { return input->constant() && is_small(input); };
-  if (!std::ranges::all_of(node.inputs(), is_small_constant) || !is_small(node.output())) return std::nullopt;
+  const auto is_small_constant = [&](const Value* input) {
+    return input->constant() && fits_in(input, limit);
+  };
+  if (!std::ranges::all_of(node.inputs(), is_small_constant) || !fits_in(node.output(), limit))
+    return std::nullopt;
   std::vector<ir::Symbol> symbols;
   ir::collect_symbols(node.attributes(), symbols);
   if (!symbols.empty()) return std::nullopt;
@@ -60,7 +66,12 @@ void expect_integers(const Value* value, std::string_view what) {
 
 Value* FoldingBuilder::add(Op op, std::vector<Value*> inputs, ir::Attributes attributes) {
   Value* result = Builder::add(op, std::move(inputs), std::move(attributes));
-  if (std::optional<ir::Tensor> folded = fold(*result->producer())) return constant(std::move(*folded));
+  int64_t& folded_elements = region_.ledger.folded_elements;
+  const int64_t limit = folded_elements < kMostFoldedElements ? kLargestFold : SizeTracker::kMaxElements;
+  if (std::optional<ir::Tensor> folded = fold(*result->producer(), limit)) {
+    folded_elements += folded->size();
+    return constant(std::move(*folded));
+  }
   std::optional<Elements> elements = tracker().derive(*result->producer());
   return elements ? tracked(result, std::move(*elements)) : result;
 }
@@ -157,7 +168,7 @@ void FoldingBuilder::require_size(const Dim& size, std::string_view what) {
 std::vector<Dim> FoldingBuilder::read_dims(Value* value, bool are_sizes) {
   std::vector<Dim> symbols(ir::element_count(value->shape()).value());
   if (symbols.empty()) return symbols;
-  for (Dim& symbol : symbols) symbol = region_.symbols.add({.source = value}, are_sizes);
+  for (Dim& symbol : symbols) symbol = region_.symbols().add({.source = value}, are_sizes);
   const ir::Ints shape = {std::ssize(symbols)};
   graph().add_node({.op = Op::read_dims,
                     .inputs = {reshape(value, ir::to_shape(shape))},

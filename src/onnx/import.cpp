@@ -114,6 +114,7 @@ class Importer {
   }
 
   void check_input(const ValueInfoProto& input) const {
+    if (input.name.empty()) fail(ErrorCode::invalid_model, "one of its inputs has no name");
     check_is_tensor(input, "input");
     try {
       const DType dtype = dtype_from(input.data_type);
@@ -133,16 +134,16 @@ class Importer {
     const ir::Ints sizes = shape_of(input).value();
     for (size_t axis = 0; axis < sizes.size(); ++axis) {
       const std::string name = input.shape ? input.axis_names[axis] : "";
-      type.shape.push_back(sizes[axis] < 0 ? context_.symbols.add({.name = name}) : sizes[axis]);
+      type.shape.push_back(sizes[axis] < 0 ? context_.ledger.symbols.add({.name = name}) : sizes[axis]);
     }
     ir::Value* value = graph.add_input(std::move(type), std::string(input.name));
-    context_.symbols.bind_to(value);
+    context_.ledger.symbols.bind_to(value);
     return value;
   }
 
   ir::Model build() {
     ir::Model model{.operator_counts = operator_counts_};
-    Region region(context_.symbols, nullptr);
+    Region region(context_.ledger, nullptr);
     Scope scope(context_, region, proto_.opset.value_or(kNewestOpset));
     for (const ValueInfoProto* input : inputs_) {
       ir::Value* value = add_input(region.graph, *input);

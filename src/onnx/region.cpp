@@ -37,7 +37,7 @@ std::vector<std::string> Region::inputs_behind(const ir::Value* value) const {
       pending.insert(pending.end(), node->inputs().begin(), node->inputs().end());
       std::vector<ir::Symbol> read;
       ir::collect_symbols(node->attributes(), read);
-      for (const ir::Symbol symbol : read) pending.push_back(symbols[symbol].source);
+      for (const ir::Symbol symbol : read) pending.push_back(symbols()[symbol].source);
       continue;
     }
     const Region* owner = this;

@@ -34,16 +34,25 @@ class SymbolTable {
 
 std::vector<ir::Symbol> symbols_of(const ir::Dim& dim);
 
+/// What the regions of one model share.
+struct Ledger {
+  SymbolTable symbols;
+  /// The elements of all the constants that folding has made.
+  int64_t folded_elements = 0;
+};
+
 /// The model's main graph, or the body of a branch or a loop.
 struct Region {
-  Region(SymbolTable& symbols, const Region* outer)
-      : symbols(symbols), outer(outer), tracker(outer ? &outer->tracker : nullptr) {}
+  Region(Ledger& ledger, const Region* outer)
+      : ledger(ledger), outer(outer), tracker(outer ? &outer->tracker : nullptr) {}
+
+  SymbolTable& symbols() const { return ledger.symbols; }
 
   /// The names of the model's inputs that fix `value` once they are known. Empty if it changes within a
   /// run, or depends on no input.
   std::vector<std::string> inputs_behind(const ir::Value* value) const;
 
-  SymbolTable& symbols;
+  Ledger& ledger;
   const Region* outer;
   ir::Graph graph;
   SizeTracker tracker;

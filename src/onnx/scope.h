@@ -37,7 +37,7 @@ struct ModelContext {
 
   TensorLoader tensors;
   FunctionTable functions;
-  SymbolTable symbols;
+  Ledger ledger;
   int64_t spent = 0;
 };
 

@@ -197,5 +197,14 @@ TEST(OnnxImport, NothingIsFoldedIntoSomethingLarge) {
               ElementsAre("broadcast"));
 }
 
+TEST(OnnxImport, ALongLoopOverConstantsStaysALoop) {
+  const std::string body = input("i", kInt64, {}) + input("go", kBool, {}) + input("old", kInt64, {}) +
+                           node("new", "Add", {"old", "i"}) + output("go") + output("new");
+  EXPECT_THAT(
+      operators_of(imported(scalar("count", 1'000'000'000) + scalar("zero", 0) +
+                            node("y", "Loop", {"count", "", "zero"}, subgraph("body", body)) + output("y"))),
+      ElementsAre("loop"));
+}
+
 }  // namespace
 }  // namespace sprat::testing

@@ -163,8 +163,9 @@ DType dtype_from(int64_t data_type) {
 }
 
 ir::Tensor TensorLoader::load(const TensorProto& proto) {
+  if (const auto found = loaded_.find(&proto); found != loaded_.end()) return found->second;
   try {
-    return with_proper_booleans(locate(proto));
+    return loaded_.emplace(&proto, with_proper_booleans(locate(proto))).first->second;
   } catch (const Error& error) {
     throw error.within(proto.name.empty() ? "the tensor" : cat("tensor ", in_quotes(proto.name)));
   }

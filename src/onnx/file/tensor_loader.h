@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <unordered_map>
 
 #include "ir/tensor.h"
 #include "onnx/file/proto.h"
@@ -22,7 +23,7 @@ class TensorLoader {
  public:
   explicit TensorLoader(Source source) : source_(std::move(source)) {}
 
-  /// Large raw data and external data stay where they are.
+  /// Large raw data and external data stay where they are. Loading `proto` again shares the elements.
   ir::Tensor load(const TensorProto& proto);
 
   /// Gives back the pages of every file that it has read.
@@ -33,6 +34,7 @@ class TensorLoader {
   ir::Tensor locate_external(const TensorProto& proto, DType dtype, int64_t byte_count);
 
   Source source_;
+  std::unordered_map<const TensorProto*, ir::Tensor> loaded_;
   /// By location, as the model spells it.
   std::map<std::string, std::shared_ptr<const Storage>> data_files_;
 };

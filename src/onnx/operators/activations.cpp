@@ -99,7 +99,9 @@ Term hard_sigmoid(NodeContext& node, Term x) {
 }
 
 Term leaky_relu(NodeContext& node, Term x) {
-  return is_below_zero(x).select(x * node.real("alpha", 0.01F), x);
+  const double alpha = node.real("alpha", 0.01F);
+  // The usual slopes need no comparison and no tensor of booleans.
+  return alpha > 0 && alpha < 1 ? x.map(Op::max, x * alpha) : is_below_zero(x).select(x * alpha, x);
 }
 
 Term thresholded_relu(NodeContext& node, Term x) {

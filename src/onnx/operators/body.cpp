@@ -8,15 +8,15 @@ using ir::Value;
 
 Body::Body(const NodeContext& node)
     : node_(node),
-      first_symbol_(node.region().symbols.count()),
-      region_(node.region().symbols, &node.region()),
+      first_symbol_(node.region().symbols().count()),
+      region_(node.region().ledger, &node.region()),
       scope_(node.scope().nested(region_)),
       builder_(region_, node.origin()) {}
 
 Value* Body::add_varying_input(ir::TensorType type) {
   Value* input = region_.graph.add_input(std::move(type));
   region_.passed_in[input] = nullptr;
-  region_.symbols.bind_to(input);
+  region_.symbols().bind_to(input);
   return input;
 }
 

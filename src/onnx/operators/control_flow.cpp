@@ -17,8 +17,8 @@ using ir::Value;
 using Values = std::vector<Value*>;
 using Operands = std::vector<Operand>;
 
-// A longer loop over constants stays a loop.
-constexpr int64_t kMostUnrolledIterations = 4096;
+// A loop over constants that would unroll to more stays a loop.
+constexpr int64_t kMostUnrolledNodes = 20'000;
 
 bool is_sequence(const Operand& operand) { return std::holds_alternative<Sequence>(operand); }
 
@@ -53,7 +53,7 @@ Value* scalar_of_type(ir::Builder& builder, Value* value, DType dtype, std::stri
 Values add_control_node(NodeContext& node, ir::NodeSpec spec) {
   spec.origin = node.origin();
   const ir::Node* added = node.graph().add_node(std::move(spec));
-  for (const Value* result : added->outputs()) node.region().symbols.bind_to(result);
+  for (const Value* result : added->outputs()) node.region().symbols().bind_to(result);
   return {added->outputs().begin(), added->outputs().end()};
 }
 
@@ -90,7 +90,7 @@ Value* branch(NodeContext& node) {
   for (size_t i = 0; i < a.size(); ++i) {
     Shape& shape = attrs.shapes.emplace_back(a[i]->shape());
     for (size_t axis = 0; axis < shape.size(); ++axis) {
-      if (shape[axis] != b[i]->shape()[axis]) shape[axis] = node.region().symbols.add({});
+      if (shape[axis] != b[i]->shape()[axis]) shape[axis] = node.region().symbols().add({});
     }
   }
   ir::NodeSpec spec{.op = Op::branch, .inputs = first.arguments(), .attributes = std::move(attrs)};
@@ -116,7 +116,7 @@ using VaryingAxes = std::vector<std::vector<bool>>;
 
 Shape with_new_symbols(NodeContext& node, Shape shape, const std::vector<bool>& varying) {
   for (size_t axis = 0; axis < shape.size(); ++axis) {
-    if (varying[axis]) shape[axis] = node.region().symbols.add({});
+    if (varying[axis]) shape[axis] = node.region().symbols().add({});
   }
   return shape;
 }
@@ -144,7 +144,7 @@ bool is_constant_true(const Value* value) {
 Dim iteration_count(NodeContext& node, const LoopStart& start, const Value* go_on) {
   const bool runs_to_the_end = start.most && is_constant_true(start.go_on) && is_constant_true(go_on);
   const std::optional<Elements> most = runs_to_the_end ? node.tracker().elements(start.most) : std::nullopt;
-  if (!most) return node.region().symbols.add({});
+  if (!most) return node.region().symbols().add({});
   const Dim& count = most->front().numerator;
   return node.tracker().never_negative(count) ? count : ir::max(count, 0);
 }
@@ -174,7 +174,7 @@ Values build_loop(NodeContext& node, const LoopStart& start, const Step& step) {
     for (const Value* item : std::span(results).subspan(1 + carried_count)) {
       Shape& shape = attrs.shapes.emplace_back(Shape{iteration_count(node, start, results[0])});
       for (const Dim& size : item->shape()) {
-        shape.push_back(body.is_local(size) ? node.region().symbols.add({}) : size);
+        shape.push_back(body.is_local(size) ? node.region().symbols().add({}) : size);
       }
     }
     ir::NodeSpec spec{.op = Op::loop,
@@ -210,9 +210,11 @@ std::optional<Operands> unroll(NodeContext& node, const GraphProto& body, const 
   const int64_t most = start.most ? node.known(start.most, what).integer_at(0) : INT64_MAX;
 
   std::vector<Values> items(body.outputs.size() - 1 - carried.size());
+  const ModelContext& model = node.scope().model();
+  const int64_t most_spent = model.spent + kMostUnrolledNodes;
   Value* go_on = start.go_on;
   for (int64_t iteration = 0; iteration < most; ++iteration) {
-    if (!must && (!go_on->constant() || iteration == kMostUnrolledIterations)) return std::nullopt;
+    if (!must && (!go_on->constant() || model.spent > most_spent)) return std::nullopt;
     if (node.known(go_on, what).integer_at(0) == 0) break;
     const Operands results =
         node.inline_subgraph(body, body_inputs(node, body, node.number(iteration), carried));

@@ -66,7 +66,7 @@ Dim matching_size(NodeContext& node, const Shape& source, const Dim& entry) {
     const Dim both = ir::broadcast(size, entry);
     if (both != size && both != entry) continue;
     const std::vector<ir::Symbol> symbols = symbols_of(both);
-    const auto name_of = [&](ir::Symbol symbol) { return node.region().symbols[symbol].name; };
+    const auto name_of = [&](ir::Symbol symbol) { return node.region().symbols()[symbol].name; };
     const std::string name = name_of(symbols.at(0));
     if (name.empty() ||
         !std::ranges::all_of(symbols, [&](ir::Symbol each) { return name_of(each) == name; })) {
