@@ -125,11 +125,16 @@ TEST(OnnxImport, ASizeThatTensorArithmeticReadsIsADimsNode) {
 }
 
 TEST(OnnxImport, AHeadCountStaysConstantAcrossInputsThatShareTheirAxisNames) {
-  const ir::Model result =
-      imported(input("a", kFloat, {"batch", "12"}) + input("b", kFloat, {"batch", "12"}) +
-               node("sum", "Add", {"a", "b"}) + size_of_axis("n", "a", 0) + list("rest", {-1, 4}) +
-               concat("shape", {"n", "rest"}) + node("y", "Reshape", {"sum", "shape"}) + output("y"));
-  EXPECT_EQ(result.graph.outputs()[0]->shape()[1], 3);
+  const auto head_count = [](const std::string& data, const std::string& second_name) {
+    const ir::Model result =
+        imported(input("a", kFloat, {"batch", "12"}) + input("b", kFloat, {second_name, "12"}) +
+                 node("sum", "Add", {"a", "b"}) + size_of_axis("n", "a", 0) + list("rest", {-1, 4}) +
+                 concat("shape", {"n", "rest"}) + node("y", "Reshape", {data, "shape"}) + output("y"));
+    return result.graph.outputs()[0]->shape()[1];
+  };
+  EXPECT_EQ(head_count("sum", "batch"), 3);
+  EXPECT_EQ(head_count("b", "batch"), 3);
+  EXPECT_FALSE(head_count("b", "other").is_constant());
 }
 
 TEST(OnnxImport, ASizeFromDataIsReadAndTheOthersAreNot) {

@@ -56,22 +56,38 @@ Shape resolve_at_run_time(NodeContext& node, const Shape& source, Shape entries,
   return sizes;
 }
 
-// Exporters take `batch` from one input to reshape a tensor whose own size is the broadcast of several
-// inputs' `batch`. Dividing one by the other would leave a head count or size unknown until the run. So where
-// the model gives them all one name, the tensor's own size is used, and the run checks that they agree.
+// A guess, from a few trials, at whether two sizes are equal when the inputs' axes of one name are.
+bool equal_by_names(const SymbolTable& table, const Dim& a, const Dim& b) {
+  std::vector<ir::Symbol> symbols = symbols_of(a);
+  b.collect_symbols(symbols);
+  std::vector<std::string_view> names;
+  for (const ir::Symbol symbol : symbols) names.emplace_back(table[symbol].name);
+  if (std::ranges::find(names, "") != names.end()) return false;
+
+  // Sizes that broadcast together are equal in any run that works, even where one is cut at a maximum length.
+  const Dim both = ir::broadcast(a, b);
+  if ((both == a || both == b) && std::ranges::count(names, names[0]) == std::ssize(names)) return true;
+  for (const int64_t base : {1, 2, 35, 96, 1'000'003}) {
+    ir::Bindings trial;
+    for (size_t i = 0; i < symbols.size(); ++i) {
+      trial.set(symbols[i], base + (std::ranges::find(names, names[i]) - names.begin()));
+    }
+    try {
+      if (a.evaluate(trial) != b.evaluate(trial)) return false;
+    } catch (const Error&) {
+      return false;
+    }
+  }
+  return true;
+}
+
+// Exporters take `length` from one input to reshape a tensor whose own size comes from another's. Dividing
+// one by the other would leave a head count or size unknown until the run. So where the model gives the two
+// one name, the tensor's own size is used, and the run checks that they agree.
 Dim matching_size(NodeContext& node, const Shape& source, const Dim& entry) {
   if (std::ranges::find(source, entry) != source.end()) return entry;
   for (const Dim& size : source) {
-    if (size.is_constant()) continue;
-    const Dim both = ir::broadcast(size, entry);
-    if (both != size && both != entry) continue;
-    const std::vector<ir::Symbol> symbols = symbols_of(both);
-    const auto name_of = [&](ir::Symbol symbol) { return node.region().symbols()[symbol].name; };
-    const std::string name = name_of(symbols.at(0));
-    if (name.empty() ||
-        !std::ranges::all_of(symbols, [&](ir::Symbol each) { return name_of(each) == name; })) {
-      continue;
-    }
+    if (size.is_constant() || !equal_by_names(node.region().symbols(), size, entry)) continue;
     node.require(Relation::equal, entry, size,
                  "two sizes to which the model's inputs give one name differ: {} and {}");
     return size;
@@ -80,12 +96,13 @@ Dim matching_size(NodeContext& node, const Shape& source, const Dim& entry) {
 }
 
 Shape resolve_now(NodeContext& node, const Shape& source, Shape entries, bool zero_copies) {
+  const bool has_wildcard = std::ranges::find(entries, -1) != entries.end();
   std::optional<size_t> wildcard;
   for (size_t axis = 0; axis < entries.size(); ++axis) {
     Dim& entry = entries[axis];
     const bool can_copy = zero_copies && axis < source.size();
     if (!entry.is_constant()) {
-      entry = matching_size(node, source, entry);
+      if (has_wildcard) entry = matching_size(node, source, entry);
       // An expression is taken as a plain size, so the run must show that it means nothing else.
       if (can_copy && entry != source[axis]) {
         node.require(Relation::at_most, ir::min(source[axis], 1), entry,

@@ -97,6 +97,11 @@ CASES = {
         "(float[n,2] a, float[n,2] b) => (y) { y = Concat<axis=0>(a, b) }",
         runs=[{"b": [[1, 2]]}],
     ),
+    "reshape_by_another_inputs_size": Case(
+        """(float[n,4] x, float[m] z) => (y) <int64[1] rest = {-1}> {
+          m = Shape(z)  shape = Concat<axis=0>(m, rest)  y = Reshape(x, shape) }""",
+        runs=each(n=[3, 3], m=[3, 2]),
+    ),
     "tile_by_a_size": Case(
         "(float[1,2] x, float[n,m] z) => (y) { repeats = Shape(z)  y = Tile(x, repeats) }",
         runs=each(n=[1, 3], m=[2, 1]),
