@@ -2,7 +2,6 @@
 #include "backends/cpu/kernel_sets.h"
 
 #define SIMDE_ENABLE_NATIVE_ALIASES
-#include <simde/x86/avx512/fmadd.h>
 #include <simde/x86/avx512/max.h>
 #include <simde/x86/avx512/min.h>
 #include <simde/x86/avx512/sqrt.h>
@@ -36,6 +35,10 @@ void masked_store(void* to, uint16_t mask, simde__m512 x) {
 #define _mm512_maskz_loadu_ps masked_load   // NOLINT(bugprone-reserved-identifier)
 #define _mm512_mask_storeu_ps masked_store  // NOLINT(bugprone-reserved-identifier)
 #endif
+
+// SIMDe's gives the same bits, but unoptimised it would take three quarters of the whole suite's time.
+#undef _mm512_fmadd_ps
+#define _mm512_fmadd_ps(a, b, c) ((a) * (b) + (c))  // NOLINT(bugprone-reserved-identifier)
 
 #include "backends/cpu/kernels/isa/avx512.h"
 
