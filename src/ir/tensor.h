@@ -36,7 +36,7 @@ class Tensor {
 
   static Tensor copy_of(DType dtype, Ints shape, std::span<const std::byte> data);
   template <class T>
-  static Tensor of(Ints shape, const std::vector<T>& values) {
+  static Tensor of(Ints shape, const std::vector<T>& values) {  // NOLINT(performance-*): `shape` is moved.
     return copy_of(dtype_of<T>(), std::move(shape), std::as_bytes(std::span(values)));
   }
   /// Rank 0, with `value` converted to `dtype`.
