@@ -113,7 +113,7 @@ std::string shape_advice(const Declared& declared, Sizes shape) {
   if (shape.size() + 1 == declared.size() && !shape.empty()) {
     ir::Ints batched = {1};
     batched.insert(batched.end(), shape.begin(), shape.end());
-    const std::string advice = "it lacks the batch axis, so add one of size 1 in front";
+    std::string advice = "it lacks the batch axis, so add one of size 1 in front";
     if (fits(declared, batched)) return advice;
     if (const auto layout = layout_advice(declared, batched)) return cat(advice, "; then ", *layout);
   }
