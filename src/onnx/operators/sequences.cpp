@@ -19,7 +19,7 @@ const Items& sequence_input(const NodeContext& node) {
   return **sequence;  // The node's own operand keeps it alive.
 }
 
-Value* give(NodeContext& node, Items items) {
+Value* give_sequence(NodeContext& node, Items items) {
   node.scope().model().spend(std::ssize(items) / kItemsANode);
   node.set_output(0, std::make_shared<const Items>(std::move(items)));
   return nullptr;
@@ -39,10 +39,10 @@ int64_t position_input(NodeContext& node, size_t index, int64_t highest) {
 
 Value* sequence_empty(NodeContext& node) {
   node.ignore("dtype");  // The items bring their own.
-  return give(node, {});
+  return give_sequence(node, {});
 }
 
-Value* sequence_construct(NodeContext& node) { return give(node, node.inputs()); }
+Value* sequence_construct(NodeContext& node) { return give_sequence(node, node.inputs()); }
 
 Value* sequence_length(NodeContext& node) { return node.number(std::ssize(sequence_input(node))); }
 
@@ -54,13 +54,13 @@ Value* sequence_at(NodeContext& node) {
 Value* sequence_insert(NodeContext& node) {
   Items items = sequence_input(node);
   items.insert(items.begin() + position_input(node, 2, std::ssize(items)), node.input(1));
-  return give(node, std::move(items));
+  return give_sequence(node, std::move(items));
 }
 
 Value* sequence_erase(NodeContext& node) {
   Items items = sequence_input(node);
   items.erase(items.begin() + position_input(node, 1, std::ssize(items) - 1));
-  return give(node, std::move(items));
+  return give_sequence(node, std::move(items));
 }
 
 Value* concat_from_sequence(NodeContext& node) {
@@ -94,7 +94,7 @@ Value* split_to_sequence(NodeContext& node) {
   if (!node.flag("keepdims", true) && !split) {
     for (Value*& item : items) item = squeeze(node, item, {axis});
   }
-  return give(node, std::move(items));
+  return give_sequence(node, std::move(items));
 }
 
 constexpr Operator kOperators[] = {

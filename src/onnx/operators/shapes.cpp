@@ -61,6 +61,7 @@ bool equal_by_names(const SymbolTable& table, const Dim& a, const Dim& b) {
   std::vector<ir::Symbol> symbols = symbols_of(a);
   b.collect_symbols(symbols);
   std::vector<std::string_view> names;
+  names.reserve(symbols.size());
   for (const ir::Symbol symbol : symbols) names.emplace_back(table[symbol].name);
   if (std::ranges::find(names, "") != names.end()) return false;
 
