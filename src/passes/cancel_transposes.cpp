@@ -102,10 +102,12 @@ std::vector<std::vector<Node*>> find_groups(const Graph& graph) {
   return groups;
 }
 
-/// A way into or out of a group, with the reshapes and transposes on it, in running order.
+/// A way into or out of a group, or out and back in, with the reshapes and transposes on it, in running
+/// order.
 struct Crossing {
   const Value* value = nullptr;
   std::vector<const Node*> chain;
+  bool is_exit = false;
   bool is_entry = false;
   /// Others read the entering value too, so its chain stays whatever the group does.
   bool is_shared = false;
@@ -120,6 +122,7 @@ Crossing entry_of(const Value* value, const std::unordered_set<const Node*>& mem
        node = node->input(0)->only_user() != nullptr ? node->input(0)->producer() : nullptr) {
     entry.chain.insert(entry.chain.begin(), node);
   }
+  entry.is_exit = !entry.chain.empty() && members.contains(entry.chain.front()->input(0)->producer());
   for (const Use& use : value->uses()) {
     if (members.contains(use.node)) continue;
     entry.is_shared = true;
@@ -144,11 +147,15 @@ std::vector<Crossing> find_crossings(std::span<Node* const> group) {
     bool is_read_as_is = false;
     for (const Use& use : node->output()->uses()) {
       if (members.contains(use.node)) continue;
-      Crossing exit{.value = node->output()};
+      Crossing exit{.value = node->output(), .is_exit = true};
       for (const Node* next = use.node; is_layout(next) && exit.chain.size() < kMaxChain;
            next = next->output()->only_user()) {
         exit.chain.push_back(next);
       }
+      // A chain that only leads back into the group is counted where it enters.
+      const auto is_member = [&](const Use& reader) { return members.contains(reader.node); };
+      if (!exit.chain.empty() && std::ranges::all_of(exit.chain.back()->output()->uses(), is_member))
+        continue;
       if (!exit.chain.empty() || !std::exchange(is_read_as_is, true)) crossings.push_back(std::move(exit));
     }
   }
@@ -174,10 +181,9 @@ struct Cost {
 void add_cost(const Crossing& crossing, const Ints& perm, Cost& cost) {
   if (is_identity(perm) ? crossing.is_shared : std::ranges::count(crossing.available, perm) > 0) return;
   const Shape& shape = crossing.value->shape();
-  AxisMap map(!crossing.is_entry       ? permute(shape, perm)
-              : crossing.chain.empty() ? shape
-                                       : crossing.chain.front()->input(0)->shape());
-  bool merges = crossing.is_entry || map.transpose(inverse(perm));
+  const Shape& source = crossing.chain.empty() ? shape : crossing.chain.front()->input(0)->shape();
+  AxisMap map(crossing.is_exit ? permute(source, perm) : source);
+  bool merges = !crossing.is_exit || map.transpose(inverse(perm));
   for (const Node* node : crossing.chain) merges = merges && map.apply(*node);
   if (crossing.is_entry && !is_identity(perm)) merges = merges && map.transpose(perm);
 
@@ -227,7 +233,8 @@ Ints choose_order(std::span<Node* const> group) {
   return best;
 }
 
-/// Puts the node between transposes. Those between two nodes of a group cancel as they are made.
+/// Puts the node between transposes, which merge at once with those beside them, so that the next group is
+/// judged by the transposes that will stay.
 void reorder(Graph& graph, Node* node, const Ints& perm) {
   Builder builder(graph, node);
   std::vector<Value*> operands;
@@ -235,7 +242,13 @@ void reorder(Graph& graph, Node* node, const Ints& perm) {
     operands.push_back(has_order(operand) ? transposed(builder, operand, perm) : operand);
   }
   Value* result = builder.add(node->op(), operands, permuted_attributes(node, perm));
-  replace(graph, node, builder.transpose(result, inverse(perm)));
+  Value* restored = builder.transpose(result, inverse(perm));
+  replace(graph, node, restored);
+  for (const Use& use : std::vector(restored->uses().begin(), restored->uses().end())) {
+    if (use.node == nullptr || use.node->op() != Op::transpose) continue;
+    Builder reader(graph, use.node);
+    replace(graph, use.node, transposed(reader, restored, use.node->attrs<TransposeAttrs>().perm));
+  }
 }
 
 }  // namespace

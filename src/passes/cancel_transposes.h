@@ -5,8 +5,8 @@
 namespace sprat::passes {
 
 /// Finds each connected group of operators that work in any order of axes, and gives it the order that
-/// leaves the fewest elements to transpose at its edge. The number of transposes that move data never
-/// grows. It leaves transposes side by side, for simplify_layout to merge.
+/// leaves the fewest elements to transpose at its edge, of those that need no more transposes than now.
+/// Chains with reshapes in them are left for simplify_layout to merge.
 bool cancel_transposes(ir::Graph& graph);
 
 }  // namespace sprat::passes

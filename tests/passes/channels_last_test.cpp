@@ -64,6 +64,15 @@ TEST(CancelTransposes, NeverMakesMoreOfThem) {
   EXPECT_TRUE(stays(cancel_transposes, with(text, "add(%t, %other)", "softmax(%t) axis=1")));
 }
 
+TEST(CancelTransposes, ATransposeWithinAGroupDoesNotCancel) {
+  EXPECT_TRUE(stays(cancel_transposes, R"(graph (%x: float32[2,1,4]) {
+    %twice = concat(%x, %x) axis=1
+    %t = transpose(%twice) perm=[1,0,2]
+    %y = add(%twice, %t)
+    return %y
+  })"));
+}
+
 TEST(ChannelsLast, ConvertsOnlyAtTheEdgeOfResidualsGatesAndConcatenations) {
   EXPECT_TRUE(becomes(whole_pipeline,
                       plain(R"(graph (%x: float32[s0,2,s1], %w: float32[2,2,1], %z: float32[2,4,1]) {
