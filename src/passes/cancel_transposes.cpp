@@ -126,7 +126,12 @@ Crossing entry_of(const Value* value, const std::unordered_set<const Node*>& mem
   for (const Use& use : value->uses()) {
     if (members.contains(use.node)) continue;
     entry.is_shared = true;
-    if (use.node != nullptr && use.node->op() == Op::transpose) {
+    // A transpose that only other groups read may yet be cancelled by them.
+    const auto keeps_it = [](const Use& reader) {
+      return reader.node == nullptr || !works_in_any_order(reader.node);
+    };
+    if (use.node != nullptr && use.node->op() == Op::transpose &&
+        std::ranges::any_of(use.node->output()->uses(), keeps_it)) {
       entry.available.push_back(use.node->attrs<TransposeAttrs>().perm);
     }
   }
