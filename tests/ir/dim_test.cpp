@@ -7,7 +7,7 @@
 #include <random>
 #include <thread>
 
-#include "ir/errors.h"
+#include "harness/errors.h"
 #include "ir/text.h"
 
 namespace sprat::ir {
@@ -82,13 +82,13 @@ TEST(Dim, ProvesWhatSlicesNeed) {
 }
 
 TEST(Dim, OverflowAndDivisionByZeroAreErrors) {
-  EXPECT_THAT(error_of([] { return s(0) * INT64_MAX * 2; }), HasSubstr("overflows"));
-  EXPECT_THAT(error_of([] { return floor_div(INT64_MIN, -1); }), HasSubstr("overflows"));
+  EXPECT_THAT(testing::error_of([] { return s(0) * INT64_MAX * 2; }), HasSubstr("overflows"));
+  EXPECT_THAT(testing::error_of([] { return floor_div(INT64_MIN, -1); }), HasSubstr("overflows"));
   EXPECT_EQ(floor_mod(INT64_MIN, -1), 0);
-  EXPECT_THAT(error_of([] { return floor_div(s(0), 0); }), HasSubstr("divided by zero"));
-  EXPECT_THAT(error_of([] { (s(0) * s(0)).evaluate(bound_to({int64_t{1} << 32})); }),
+  EXPECT_THAT(testing::error_of([] { return floor_div(s(0), 0); }), HasSubstr("divided by zero"));
+  EXPECT_THAT(testing::error_of([] { (s(0) * s(0)).evaluate(bound_to({int64_t{1} << 32})); }),
               StartsWith("invalid_input: a size overflows"));
-  EXPECT_THAT(error_of([] { floor_div(7, s(0)).evaluate(bound_to({0})); }),
+  EXPECT_THAT(testing::error_of([] { floor_div(7, s(0)).evaluate(bound_to({0})); }),
               StartsWith("invalid_input: a size is divided by zero"));
 }
 
@@ -234,7 +234,8 @@ TEST(Dim, SharedPartsAreVisitedOnce) {
 }
 
 TEST(Dim, NestingHasALimit) {
-  EXPECT_THAT(error_of([] { shared_tower(2 * kMaxDimDepth); }), HasSubstr("nests more than 1000 deep"));
+  EXPECT_THAT(testing::error_of([] { shared_tower(2 * kMaxDimDepth); }),
+              HasSubstr("nests more than 1000 deep"));
 }
 
 TEST(Dim, HugePolynomialsStayInBrackets) {

@@ -2,8 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include "harness/errors.h"
 #include "ir/builder.h"
-#include "ir/errors.h"
 #include "ir/text.h"
 #include "ir/verify.h"
 
@@ -156,9 +156,10 @@ TEST(Builder, AddsNothingThatChangesNothing) {
         b.cast(x, DType::f32), b.slice(x, 1, 0, 3), b.reduce(x, ReduceKind::sum, {})}) {
     EXPECT_EQ(same, x);
   }
-  EXPECT_THAT(error_of([&] { b.slice(x, 2, 0, 1); }), HasSubstr("Op \"n\": there is no axis 2"));
-  EXPECT_THAT(error_of([&] { b.broadcast(x, {3}); }), HasSubstr("may have at most 1 axes"));
-  EXPECT_THAT(error_of([&] { b.reshape(b.scalar(DType::f32, 0), {2}); }), HasSubstr("the new shape holds 2"));
+  EXPECT_THAT(testing::error_of([&] { b.slice(x, 2, 0, 1); }), HasSubstr("Op \"n\": there is no axis 2"));
+  EXPECT_THAT(testing::error_of([&] { b.broadcast(x, {3}); }), HasSubstr("may have at most 1 axes"));
+  EXPECT_THAT(testing::error_of([&] { b.reshape(b.scalar(DType::f32, 0), {2}); }),
+              HasSubstr("the new shape holds 2"));
 }
 
 TEST(Builder, MapAlignsRanksAsNumPyDoes) {

@@ -2,7 +2,7 @@
 
 #include <sstream>
 
-#include "ir/errors.h"
+#include "harness/errors.h"
 #include "ir/text.h"
 #include "ir/verify.h"
 
@@ -163,7 +163,7 @@ TEST(Inference, RefusesWhatCannotFit) {
   };
   for (const Row& row : rows) {
     EXPECT_THAT(
-        error_of([&] { one_node(row.op, row.operands, row.attributes); }),
+        testing::error_of([&] { one_node(row.op, row.operands, row.attributes); }),
         ::testing::AllOf(::testing::StartsWith("invalid_model"), HasSubstr("Op \"n\": " + row.expected)));
   }
 }
@@ -171,7 +171,7 @@ TEST(Inference, RefusesWhatCannotFit) {
 std::string check_run(const Graph& graph, const Ints& sizes) {
   Bindings bindings;
   for (size_t id = 0; id < sizes.size(); ++id) bindings.set({static_cast<int32_t>(id)}, sizes[id]);
-  return error_of([&] {
+  return testing::error_of([&] {
     for (const Requirement& requirement : graph.requirements()) requirement.check(bindings);
   });
 }
@@ -231,7 +231,7 @@ TEST(Inference, RequiresNothingThatItCanProve) {
 
 TEST(Inference, ChecksTheEdgesOfRegions) {
   const auto branch = [](const char* input, const char* result) {
-    return error_of([&] {
+    return testing::error_of([&] {
       parse(cat("graph (%c: bool[], %x: float32[2]) { %y = branch(%c, %x) shapes=[[2]]",
                 " graph (%a: float32[2]) { return %a } graph (%a: ", input, ") { %r = constant ", result,
                 " {0} return %r } return %y }"));
@@ -243,7 +243,7 @@ TEST(Inference, ChecksTheEdgesOfRegions) {
   EXPECT_THAT(branch("float32[2]", "int8[2]"), HasSubstr("output 0 is int8[2], but must be float32[2]"));
 
   const auto loop = [](const char* attributes) {
-    return error_of([&] {
+    return testing::error_of([&] {
       parse(cat("graph (%n: int64[], %c: bool[], %x: float32[2]) { %y, %all = loop(%n, %c, %x) ", attributes,
                 " graph (%i: int64[], %a: float32[2]) { %on = constant bool[] {true} return %on, %a, %i }",
                 " return %y, %all }"));

@@ -7,7 +7,7 @@
 #include <set>
 #include <sstream>
 
-#include "ir/errors.h"
+#include "harness/errors.h"
 #include "ir/verify.h"
 
 namespace sprat::ir {
@@ -159,8 +159,9 @@ TEST(Text, ErrorsNameTheLineAndColumn) {
       {R"(%"\q" = neg(%x))", "2: a string has an unknown escape"},
   };
   for (const auto& row : rows) {
-    EXPECT_THAT(error_of([&] { parse(cat("graph (%x: float32[s0]) {\n", row.first, "\nreturn %x }")); }),
-                ::testing::StartsWith("invalid_model: line 2, column " + row.second));
+    EXPECT_THAT(
+        testing::error_of([&] { parse(cat("graph (%x: float32[s0]) {\n", row.first, "\nreturn %x }")); }),
+        ::testing::StartsWith("invalid_model: line 2, column " + row.second));
   }
 }
 
@@ -168,7 +169,7 @@ TEST(Text, EveryTruncationIsAnError) {
   const std::string text = read_file(project_path("fuzz/seeds/text/control.txt"));
   ASSERT_GT(text.size(), 100);
   for (size_t length = 0; length <= text.rfind('}'); ++length) {
-    ASSERT_THAT(error_of([&] { parse(text.substr(0, length)); }), HasSubstr("invalid_model: line "))
+    ASSERT_THAT(testing::error_of([&] { parse(text.substr(0, length)); }), HasSubstr("invalid_model: line "))
         << length;
   }
 }
@@ -185,8 +186,9 @@ std::string nested_branches(int depth) {
 TEST(Text, NestingHasLimits) {
   Graph deepest = parse(nested_branches(kMaxRegionDepth));
   expect_round_trip(deepest);
-  EXPECT_THAT(error_of([] { parse(nested_branches(10'000)); }), HasSubstr("regions nest more than 64 deep"));
-  EXPECT_THAT(error_of([] { parse("graph (%x: int8[" + std::string(100'000, '(')); }),
+  EXPECT_THAT(testing::error_of([] { parse(nested_branches(10'000)); }),
+              HasSubstr("regions nest more than 64 deep"));
+  EXPECT_THAT(testing::error_of([] { parse("graph (%x: int8[" + std::string(100'000, '(')); }),
               HasSubstr("nests more than 128 brackets deep"));
 
   Graph outer;
@@ -194,7 +196,8 @@ TEST(Text, NestingHasLimits) {
   NodeSpec spec{.op = Op::branch, .inputs = {condition, condition}};
   spec.regions.push_back(deepest.clone());
   spec.regions.push_back(std::move(deepest));
-  EXPECT_THAT(error_of([&] { outer.add_node(std::move(spec)); }), HasSubstr("loops nest more than 64 deep"));
+  EXPECT_THAT(testing::error_of([&] { outer.add_node(std::move(spec)); }),
+              HasSubstr("loops nest more than 64 deep"));
 }
 
 }  // namespace

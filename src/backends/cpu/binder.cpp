@@ -64,6 +64,7 @@ void Binder::bind_outputs() {
 
 View Binder::allocate(const Ints& shape, DType dtype) {
   const int64_t bytes = checked_multiply(product(shape), size_of(dtype));
+  Memory::check_size(bytes);
   return {schedule_->add_temporary(bytes), 0, dtype, shape, dense_strides(shape)};
 }
 

@@ -37,7 +37,7 @@ constexpr Function kFunctions[] = {
     {"erf", &MapKernels::erf, [](double x) { return std::erf(x); }, 4e-7},
     {"sigmoid", &MapKernels::sigmoid, sigmoid, 4e-7},
     {"silu", &MapKernels::silu, [](double x) { return x * sigmoid(x); }, 0, 4e-7},
-    {"gelu", &MapKernels::gelu, [](double x) { return x * std::erfc(-x / std::sqrt(2)) / 2; }, 0, 1e-6},
+    {"gelu", &MapKernels::gelu, [](double x) { return x * std::erfc(-x / std::sqrt(2)) / 2; }, 0, 4e-7},
     {"gelu_tanh", &MapKernels::gelu_tanh,
      [](double x) { return x * (1 + std::tanh(std::sqrt(2 / M_PI) * (x + 0.044715 * x * x * x))) / 2; }, 0,
      4e-7},

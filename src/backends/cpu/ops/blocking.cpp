@@ -60,6 +60,10 @@ void Blocking::run(const ProductBlock& whole, int64_t task) const {
   const int64_t column = first_column(column_block);
   const auto panels_from = [&](int64_t first) { return whole.b + first / kPanel * whole.panel_stride; };
 
+  // Weights are packed in the order of their use, so after the last task come those of the next layer.
+  const int64_t next_column = task + 1 == tasks() ? round_up(whole.columns, kPanel)
+                                                  : first_column((column_block + 1) % column_blocks_);
+
   ProductBlock block = whole;
   block.rows = rows.count;
   block.columns = std::min(first_column(column_block + 1), whole.columns) - column;
@@ -81,8 +85,7 @@ void Blocking::run(const ProductBlock& whole, int64_t task) const {
     block.a = by_segment ? a : a + begin;
     if (by_segment) block.segment_offsets = whole.segment_offsets + begin;
     block.b = panels_from(column) + begin * unit_floats;
-    block.next_b = last ? panels_from(first_column((column_block + 1) % column_blocks_))
-                        : panels_from(column) + end * unit_floats;
+    block.next_b = last ? panels_from(next_column) : panels_from(column) + end * unit_floats;
     block.accumulate = d > 0;
     block.epilogue = last ? epilogue : Epilogue{};
     kernels_->multiply(block);

@@ -30,34 +30,34 @@ class WinogradConv {
         tile_rows_(divide_up(down_.output, side)),
         tile_columns_(divide_up(across_.output, side)),
         tiles_(conv.result_shape[0] * tile_rows_ * tile_columns_),
-        blocks_(divide_up(tiles_, kBlockTiles)),
         threads_(binder.threads()),
-        // With too few blocks to share out, threads split the filters, and each reads only its weights.
-        by_block_(blocks_ >= 2 * threads_) {
-    blocks_ = by_block_ ? round_up(tiles_ / kBlockTiles, threads_) : 1;
-    block_tiles_ = divide_up(tiles_, blocks_);
-    chunk_ = by_block_ ? kChunkFilters : std::max<int64_t>(kernels_->tile_columns, 32);
-  }
+        by_block_(tiles_ >= 2 * threads_ * kBlockTiles),
+        chunk_(by_block_ ? kChunkFilters : std::max(kernels_->tile_columns, kChunkFilters / 2)),
+        chunks_(divide_up(filters_, chunk_)),
+        blocks_(by_block_ ? round_up(tiles_ / kBlockTiles, threads_)
+                          : std::min(divide_up(threads_, chunks_), divide_up(tiles_, kernels_->tile_rows))),
+        block_tiles_(divide_up(tiles_, blocks_)) {}
 
-  Ints points_shape() const { return {by_block_ ? threads_ : 1, block_tiles_, tile_stride(channels_)}; }
+  Ints points_shape() const { return {by_block_ ? threads_ * block_tiles_ : tiles_, tile_stride(channels_)}; }
   Ints products_shape() const { return {threads_, block_tiles_, tile_stride(chunk_)}; }
 
   void operator()(const Frame& frame) const {
-    const int64_t chunks = divide_up(filters_, chunk_);
+    const auto first_tile = [&](int64_t block) { return tiles_ * block / blocks_; };
+    const auto points_from = [&](int64_t tile) { return frame.at(kPoints) + tile * tile_stride(channels_); };
     if (by_block_) {
       return frame.pool().parallel_for(blocks_, [&](int64_t block, int thread) {
-        const int64_t begin = tiles_ * block / blocks_;
-        const int64_t end = tiles_ * (block + 1) / blocks_;
-        float* points = frame.at(kPoints) + thread * block_tiles_ * tile_stride(channels_);
-        transform(frame, begin, end, points);
-        for (int64_t chunk = 0; chunk < chunks; ++chunk) convolve(frame, begin, end, points, chunk, thread);
+        float* points = points_from(thread * block_tiles_);
+        transform(frame, first_tile(block), first_tile(block + 1), points);
+        for (int64_t chunk = 0; chunk < chunks_; ++chunk) {
+          convolve(frame, first_tile(block), first_tile(block + 1), points, chunk, thread);
+        }
       });
     }
-    for_ranges(frame.pool(), tiles_, points_ * channels_ / 2, [&](int64_t begin, int64_t end) {
-      transform(frame, begin, end, frame.at(kPoints) + begin * tile_stride(channels_));
-    });
-    frame.pool().parallel_for(chunks, [&](int64_t chunk, int thread) {
-      convolve(frame, 0, tiles_, frame.at(kPoints), chunk, thread);
+    for_ranges(frame.pool(), tiles_, points_ * channels_ / 2,
+               [&](int64_t begin, int64_t end) { transform(frame, begin, end, points_from(begin)); });
+    frame.pool().parallel_for(blocks_ * chunks_, [&](int64_t task, int thread) {
+      const int64_t begin = first_tile(task / chunks_);
+      convolve(frame, begin, first_tile(task / chunks_ + 1), points_from(begin), task % chunks_, thread);
     });
   }
 
@@ -139,11 +139,14 @@ class WinogradConv {
   int64_t tile_rows_;
   int64_t tile_columns_;
   int64_t tiles_;
-  int64_t blocks_;
   int64_t threads_;
+  // A thread takes a block of tiles through all three phases. With too few blocks for that, all tiles are
+  // transformed first and threads split the filters, so that each reads only its own weights.
   bool by_block_;
-  int64_t block_tiles_ = 0;
-  int64_t chunk_ = 0;
+  int64_t chunk_;
+  int64_t chunks_;
+  int64_t blocks_;
+  int64_t block_tiles_;
 };
 
 // Roughly, on one core that does 16 multiply-adds and reads 5 bytes from memory in a cycle. Side 1 is the

@@ -113,10 +113,10 @@ inline Vec erf(Vec x) {
 }
 
 inline Vec gelu(Vec x) {
-  // The normal distribution's tail beyond |x| is 2 to a polynomial, which falls without end.
-  const Vec a = smaller(splat(16), abs(x));
-  const Vec tail = quick_exp2(
-      polynomial(a, -1, -1.15107017F, -0.459368183F, -0.052388066F, 0.00730068022F, -0.000502870881F));
+  // The normal distribution's tail beyond |x| is 2 to a polynomial, which has fallen to nothing by 14.
+  const Vec a = smaller(splat(14), abs(x));
+  const Vec tail = quick_exp2(polynomial(a, -1, -1.15112184F, -0.459041522F, -0.0530276568F, 0.00782349832F,
+                                         -0.000689339584F, 2.38614125e-05F));
   return x * (x < 0 ? tail : 1 - tail);
 }
 
