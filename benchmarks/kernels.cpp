@@ -74,10 +74,11 @@ void add(const std::string& name, const std::string& text, int64_t weights) {
       ->Unit(benchmark::kMicrosecond);
 }
 
-void add_product(int64_t rows, int64_t depth, int64_t columns) {
-  add(cat("product/", rows, "x", depth, "x", columns),
+void add_product(int64_t rows, int64_t depth, int64_t columns, const std::string& activation = "") {
+  add(cat("product/", rows, "x", depth, "x", columns, activation.empty() ? "" : "/", activation),
       cat("graph (%x: float32[", rows, ",", depth, "]) {\n%w = constant float32[", depth, ",", columns,
-          "] random(1)\n%y = matmul(%x, %w)\nreturn %y }"),
+          "] random(1)\n%y = matmul(%x, %w)\n",
+          activation.empty() ? "return %y }" : cat("%z = ", activation, "(%y)\nreturn %z }")),
       depth * columns);
 }
 
@@ -109,6 +110,8 @@ void add_all() {
   add_product(1024, 1024, 1024);
   add_product(49, 2048, 512);
   add_product(3136, 64, 256);
+  add_product(3136, 96, 384, "gelu");
+  add_product(3136, 24, 144, "silu");
   add_product(12544, 16, 96);
   add_product(12544, 32, 16);
   add_conv(224, 3, 64, 7, 2);
@@ -119,6 +122,7 @@ void add_all() {
   add_conv(7, 512, 512, 3, 1);
   add_conv(28, 256, 256, 3, 2);
   add_conv(56, 128, 128, 3, 1, 32);
+  add_conv(28, 256, 256, 3, 1, 32);
   add_conv(112, 96, 96, 3, 2, 96);
   add_conv(56, 144, 144, 3, 1, 144);
   add_conv(14, 576, 576, 3, 1, 576);

@@ -206,6 +206,20 @@ TEST_P(EveryBackend, ConvInGroups) {
   check(case_of({64, 96, {{12, 12}, {3, 3}}, 2}));
 }
 
+TEST_P(EveryBackend, ConvInNarrowGroups) {
+  int64_t turn = 0;
+  for (const int64_t width : {4, 8}) {
+    for (const int64_t groups : {2, 3, 5}) {
+      for (const int64_t map : {1, 7, 8, 31}) {
+        const Windows windows = {{1 + turn % 5, map}, {1 + turn % 3, 3}, {1, 1 + turn / 4 % 2}};
+        check(case_of(varied({groups * width, groups * width, windows, groups}, turn++)));
+      }
+    }
+    check(case_of({3 * width, 3 * width, {{40}, {3}, {2}}, 3}));
+    check(case_of({3 * width, 3 * width, {{9, 24}, {3, 3}, {2, 1}, {2, 1}}, 3}));
+  }
+}
+
 TEST_P(EveryBackend, ConvDepthwise) {
   const Ints channels = {2, 3, 4, 7, 8, 15, 16, 17, 33, 65};
   int64_t turn = 0;

@@ -25,7 +25,7 @@ enum class WeightLayout : uint8_t {
   /// From [group][filter][channel][tap] to [group][panel][tap][channel][kPanel]. A transposed matrix is one
   /// group with one tap.
   filters,
-  /// From [channel][tap] to [tap][channels rounded up to kPanel].
+  /// From [filter][tap] to [tap][filters rounded up to kPanel].
   depthwise,
   /// From [filter][channel][3][3] to [panel][point][channel][kPanel], for tiles of side 2 and of side 4.
   winograd2,

@@ -56,10 +56,10 @@ struct ProductBlock {
   Epilogue epilogue;
 };
 
-/// One output row of a channels-last depthwise convolution.
+/// One output row of a channels-last depthwise convolution, or of one whose groups are narrow.
 struct DepthwiseRow {
   /// The first of the `window_rows` input rows that lie inside the picture, and its row of the weights,
-  /// which are [window row][window column][channels rounded up to kPanel].
+  /// which are [channel of a group][window row][window column][channels rounded up to kPanel].
   const float* input = nullptr;
   const float* weights = nullptr;
   const float* bias = nullptr;
@@ -73,6 +73,9 @@ struct DepthwiseRow {
   int64_t input_width = 0;
   int64_t output_width = 0;
   int64_t channels = 0;
+  /// Channels in and out of each group: 1; or 4 or 8, with a window 3 wide, no dilation and a stride up to 2.
+  int64_t group_width = 1;
+  int64_t group_weight_stride = 0;
 
   float* output = nullptr;
   Epilogue epilogue;

@@ -21,11 +21,8 @@ View emit_packed_filters(Binder& binder, Slot slot, int64_t groups) {
 
 // Depthwise and Winograd convolutions pack their weights in ways of their own, so need them constant.
 WeightLayout choose_layout(const ir::Node& node) {
-  const auto& attrs = node.attrs<ir::ConvAttrs>();
-  const ir::Tensor* weights = node.input(1)->constant();
-  if (weights == nullptr) return WeightLayout::filters;
-  if (attrs.groups > 1 && weights->shape()[1] == 1 && attrs.strides.size() <= 2)
-    return WeightLayout::depthwise;
+  if (node.input(1)->constant() == nullptr) return WeightLayout::filters;
+  if (suits_depthwise(node)) return WeightLayout::depthwise;
   const int64_t side = choose_winograd_side(node);
   return side == 0 ? WeightLayout::filters : side == 2 ? WeightLayout::winograd2 : WeightLayout::winograd4;
 }
@@ -35,7 +32,7 @@ ir::Tensor shaped_for(WeightLayout layout, const ir::Tensor& weights, int64_t gr
   const int64_t taps = product(std::span(shape).subspan(2));
   switch (layout) {
     case WeightLayout::filters: return weights.reshaped({groups, shape[0] / groups, shape[1], taps});
-    case WeightLayout::depthwise: return weights.reshaped({shape[0], taps});
+    case WeightLayout::depthwise: return weights.reshaped({shape[0], shape[1] * taps});
     default: return weights;
   }
 }

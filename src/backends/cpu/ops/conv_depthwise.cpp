@@ -14,6 +14,15 @@ View input_for_each_filter(Binder& binder, const View& input, int64_t filters) {
 
 }  // namespace
 
+bool suits_depthwise(const ir::Node& node) {
+  const auto& attrs = node.attrs<ir::ConvAttrs>();
+  const Ints& weight = node.input(1)->constant()->shape();
+  if (attrs.groups == 1 || attrs.strides.empty() || attrs.strides.size() > 2) return false;
+  const int64_t width = weight[1];
+  return width == 1 || ((width == 4 || width == 8) && weight[0] == attrs.groups * width &&
+                        weight.back() == 3 && attrs.strides.back() <= 2 && attrs.dilations.back() == 1);
+}
+
 View emit_depthwise_conv(Binder& binder, const Convolution& conv) {
   const int64_t channels = conv.result_shape.back();
   const View input = input_for_each_filter(binder, conv.input, channels);
@@ -27,8 +36,11 @@ View emit_depthwise_conv(Binder& binder, const Convolution& conv) {
                               .padding = across.before,
                               .input_width = across.input,
                               .output_width = across.output,
-                              .channels = channels};
-  const int64_t row_cycles = across.output * channels * (down.taps * across.taps + 8) / 12 + 1;
+                              .channels = channels,
+                              .group_width = conv.input.shape.back() / conv.groups,
+                              .group_weight_stride = down.taps * across.taps * round_up(channels, kPanel)};
+  const int64_t row_cycles =
+      across.output * channels * (down.taps * across.taps * sizes.group_width + 8) / 12 + 1;
   binder.emit(
       "depthwise", {input, conv.epilogue.bias, conv.epilogue.residual, result},
       [=, &kernels = binder.kernels(), weights = conv.weights, epilogue = conv.epilogue,
