@@ -6,7 +6,7 @@ namespace sprat::python {
 namespace {
 
 nb::str decoded(std::string_view text, const char* on_error) {
-  PyObject* result = PyUnicode_DecodeUTF8(text.data(), std::ssize(text), on_error);
+  PyObject* result = PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), on_error);
   if (!result) throw nb::python_error();
   return nb::steal<nb::str>(result);
 }

@@ -72,6 +72,7 @@ std::vector<Operand> Scope::import_graph(const GraphProto& graph, const std::vec
     }
   }
   std::vector<Operand> outputs;
+  outputs.reserve(graph.outputs.size());
   for (const ValueInfoProto& output : graph.outputs) outputs.push_back(find(output.name));
   return outputs;
 }

@@ -103,6 +103,7 @@ std::optional<Elements> derive_movement(const ir::Node& node, const std::vector<
 
   Elements pool;
   std::vector<ir::Tensor> places;
+  places.reserve(operands.size());
   for (size_t i = 0; i < operands.size(); ++i) {
     places.push_back(i == indices ? *node.input(i)->constant() : places_in(pool, node.input(i), operands[i]));
   }
@@ -233,6 +234,7 @@ std::optional<Elements> SizeTracker::derive_elementwise(const ir::Node& node,
                                                         const std::vector<Elements>& operands) const {
   const ir::Value* output = node.output();
   std::vector<Elements> full;
+  full.reserve(operands.size());
   for (size_t i = 0; i < operands.size(); ++i) {
     full.push_back(broadcast_to(output->shape(), node.input(i), operands[i]));
   }

@@ -204,6 +204,7 @@ void Signature::check(size_t position, const host::ConstArray& array) const {
 
 std::string Signature::describe(std::span<const host::ConstArray> arrays) const {
   std::vector<std::string> items;
+  items.reserve(arrays.size());
   for (size_t i = 0; i < arrays.size(); ++i) {
     items.push_back(cat(in_quotes(inputs_[i].name), " ", type_text(arrays[i])));
   }

@@ -31,8 +31,8 @@ struct Row {
   std::string attributes;
   std::string expected;
   /// Values of the symbols, for the rows that are about a run.
-  Ints good = {};
-  Ints bad = {};
+  Ints good;
+  Ints bad;
 };
 
 constexpr const char* kPlain1d = "strides=[1] dilations=[1] before=[0] after=[0]";

@@ -83,6 +83,7 @@ std::vector<Value*> split_into(FoldingBuilder& builder, Value* x, int64_t axis, 
   builder.require(ir::Relation::equal, starts.back(), x->shape()[axis],
                   "the parts add up to {}, but the axis has size {}");
   std::vector<Value*> parts;
+  parts.reserve(sizes.size());
   for (size_t i = 0; i < sizes.size(); ++i) parts.push_back(builder.slice(x, axis, starts[i], sizes[i]));
   return parts;
 }

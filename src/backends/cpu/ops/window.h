@@ -46,6 +46,7 @@ std::vector<Slide> slides_of(const Binder& binder, const Attrs& attrs, const Int
   const Ints before = binder.evaluate(attrs.before);
   const Ints after = binder.evaluate(attrs.after);
   std::vector<Slide> slides;
+  slides.reserve(window.size());
   for (size_t axis = 0; axis < window.size(); ++axis) {
     slides.push_back({input[axis + 1], output[axis + 1], window[axis], attrs.strides[axis],
                       attrs.dilations[axis], before[axis], after[axis]});
