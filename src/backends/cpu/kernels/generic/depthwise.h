@@ -53,7 +53,7 @@ template <int Width, int Stride, int Group, bool Checked>
 #pragma GCC unroll 8
   for (Vec& sum : sums) sum = bias;
 
-  const auto add_member = [&](int member) {
+  const auto add_member = [&](int member) __attribute__((always_inline)) {
     const float* weights = row.weights + member * row.group_weight_stride + channel;
     int64_t start = (x * Stride - row.padding) * channels;
     for (int64_t y = 0; y < row.window_rows; ++y, start += row.input_row_stride) {
