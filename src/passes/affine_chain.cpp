@@ -17,6 +17,10 @@ constexpr double kMaxShift = 256;
 /// Far above the scales of batch norms, and far below those that make masks by overflowing.
 constexpr double kMaxScale = 1 << 20;
 
+/// A scalar this small, beside 1 or beside the shift so far, is there to keep a value off zero. Merged into
+/// a larger shift it would be rounded away.
+constexpr double kMaxGuard = 1.0 / 1024;
+
 /// Which operand is the constant, if the node is a step of a chain over `shape`.
 std::optional<size_t> constant_operand(const Node* node, const Ints& shape) {
   const Op op = node->op();
@@ -49,6 +53,8 @@ bool extend(AffineChain& chain, Node* node, size_t constant_index) {
       case Op::mul: factor = constant; break;
       default: factor = 1 / constant;
     }
+    const double guard_below = constants.size() == 1 ? kMaxGuard * std::max(1.0, std::abs(shift[index])) : 0;
+    if (addend != 0 && std::abs(addend) < guard_below) return false;
     scale[index] *= factor;
     shift[index] = shift[index] * factor + addend;
     const bool underflows = scale[index] != 0 && static_cast<float>(scale[index]) == 0;

@@ -14,8 +14,13 @@ namespace {
 /// More than any layer has channels. A larger constant is not worth reading and copying.
 constexpr int64_t kMaxConstant = 1 << 16;
 
-bool is_step_function(Op op) {
+/// Whether an operand's last bit can decide the result: at a step, a pole or the edge of the domain.
+bool magnifies_rounding(Op op, size_t operand) {
   switch (op) {
+    case Op::div: return operand == 1;
+    case Op::log:
+    case Op::sqrt:
+    case Op::pow:
     case Op::floor:
     case Op::ceil:
     case Op::round:
@@ -30,8 +35,7 @@ bool is_step_function(Op op) {
   }
 }
 
-/// By value id: whether it goes on to be rounded or compared, as coordinates do. There the last bit
-/// decides between two indices.
+/// By value id: whether it goes on to be such an operand.
 std::vector<bool> find_exact_values(const Graph& graph) {
   std::vector<bool> exact(graph.value_id_limit());
   const std::vector<Node*> nodes = graph.nodes();
@@ -40,8 +44,11 @@ std::vector<bool> find_exact_values(const Graph& graph) {
     // Sums are free to round in their own way, so nothing relies on the bits that go into one.
     const bool sums = node->op() == Op::matmul || node->op() == Op::conv || is_composite(node->op());
     const bool passes_on = !sums && node->outputs().size() == 1 && exact[node->output()->id()];
-    if (!passes_on && !is_step_function(node->op()) && node->regions().empty()) continue;
-    for (const Value* operand : node->inputs()) exact[operand->id()] = true;
+    for (size_t index = 0; index < node->inputs().size(); ++index) {
+      if (passes_on || magnifies_rounding(node->op(), index) || !node->regions().empty()) {
+        exact[node->input(index)->id()] = true;
+      }
+    }
   }
   return exact;
 }

@@ -44,6 +44,18 @@ TEST(MergeScales, LeavesRoundingByALargeNumber) {
   })"));
 }
 
+TEST(MergeScales, LeavesWhatKeepsAValueOffZero) {
+  EXPECT_TRUE(stays(merge_scales, R"(graph (%x: float32[3]) {
+    %one = constant float32[] {1}
+    %tiny = constant float32[] {1e-8}
+    %a = sub(%x, %one)
+    %y = add(%a, %tiny)
+    return %y
+  })"));
+  EXPECT_TRUE(stays(merge_scales, with(kChain, "return %y", "%root = sqrt(%y)  return %root")));
+  EXPECT_TRUE(stays(merge_scales, with(kChain, "return %y", "%ratio = div(%x, %y)  return %ratio")));
+}
+
 TEST(MergeScales, LeavesIntegers) {
   EXPECT_TRUE(stays(merge_scales, with(with(kChain, "float32", "int32"), "mul(%x", "div(%x")));
 }

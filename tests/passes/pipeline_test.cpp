@@ -88,8 +88,8 @@ TEST(Pipeline, ALongChainOfTransposesCancelsAroundItsOperators) {
 }
 
 TEST(Pipeline, ALongChainOfArithmeticBecomesOneNode) {
-  EXPECT_EQ(nodes_left_of_long_chain([](Builder& builder, Value* x, int) {
-              return builder.map(Op::add, {x, builder.scalar(DType::f32, 0.001)});
+  EXPECT_EQ(nodes_left_of_long_chain([](Builder& builder, Value* x, int index) {
+              return builder.map(Op::add, {x, builder.scalar(DType::f32, index % 2 == 0 ? 0.5 : -0.499)});
             }),
             1);
 }
