@@ -110,9 +110,12 @@ Value* group_normalization(NodeContext& node) {
 }
 
 Value* batch_normalization(NodeContext& node) {
-  node.ignore("momentum");
-  if (node.flag("training_mode") || node.wants_output(1)) {
-    fail(ErrorCode::unsupported, "training_mode is not supported; export the model in evaluation mode");
+  const float momentum = node.real("momentum", 0.9F);
+  const bool uses_own_statistics = node.flag("training_mode");
+  if (node.wants_output(1) && !uses_own_statistics) {
+    fail(ErrorCode::unsupported,
+         "its training outputs need training_mode, from opset 14; export the model in "
+         "evaluation mode or in a later opset");
   }
   const Term input(node, node.input_of_rank(0, 1));
   const Term x = (input->rank() == 1 ? input.reshape({input->shape()[0], 1}) : input).widened();
@@ -122,6 +125,21 @@ Value* batch_normalization(NodeContext& node) {
     given = is_per_channel ? per_channel(node, given, x, what) : aligned_to(node, given, x->shape(), what);
     return x.with(given).cast(x->dtype());
   };
+  if (uses_own_statistics) {
+    Ints axes = axis_range(0, x->rank());
+    axes.erase(axes.begin() + 1);
+    const Term mean = x.reduce(ReduceKind::mean, axes);
+    const auto update = [&](size_t index, std::string_view what, Term current) {
+      const Value* running = node.input(index);
+      const Term updated = parameter(index, what) * momentum + current * (1 - momentum);
+      if (node.wants_output(index - 2))
+        node.set_output(index - 2, updated.cast(running->dtype()).reshape(running->shape()));
+    };
+    update(3, "the mean", mean);
+    update(4, "the variance", variance(x, mean, axes));
+    const Term result = normalized(node, {x, parameter(1, "the scale"), parameter(2, "the bias")}, axes);
+    return result.cast(input->dtype()).reshape(input->shape());
+  }
   const Term deviation = (parameter(4, "the variance") + node.real("epsilon", kDefaultEpsilon)).map(Op::sqrt);
   const Term factor = parameter(1, "the scale") / deviation;
   const Term offset = parameter(2, "the bias") - parameter(3, "the mean") * factor;

@@ -34,6 +34,8 @@ struct AxisChange {
   Dim to;
   /// A float32 of rank 0. It may be more than to / from, which is rounded down.
   Term scale;
+  /// The scale stands for exactly to / from.
+  bool is_ratio = false;
 };
 
 Term float_of(NodeContext& node, const Dim& size) { return {node, node.number(size, DType::f32)}; }
@@ -41,16 +43,21 @@ Term float_of(NodeContext& node, const Dim& size) { return {node, node.number(si
 // For each place of the result along the axis, the place in the input that it lies at.
 Term source_places(NodeContext& node, const Method& method, const AxisChange& change, int64_t rank) {
   const Term places = Term(node, node.iota(change.to, change.axis, rank)).cast(DType::f32);
-  if (method.coordinates == "asymmetric") return places / change.scale;
-  if (method.coordinates == "tf_half_pixel_for_nn") return (places + 0.5) / change.scale;
+  // Dividing by a rounded scale could tip a place that lies exactly between two pixels the wrong way.
+  const bool has_ties = change.is_ratio && method.mode == "nearest" && method.rounding.starts_with("round");
+  const auto unscaled = [&](Term x) {
+    return has_ties ? x * float_of(node, change.from) / float_of(node, change.to) : x / change.scale;
+  };
+  if (method.coordinates == "asymmetric") return unscaled(places);
+  if (method.coordinates == "tf_half_pixel_for_nn") return unscaled(places + 0.5);
   if (method.coordinates == "align_corners") {
     return places * float_of(node, change.from - 1) / float_of(node, ir::max(change.to - 1, 1));
   }
-  const Term centred = (places + 0.5) / change.scale - 0.5;
+  const Term centred = unscaled(places + 0.5) - 0.5;
   if (method.coordinates == "pytorch_half_pixel") {
     return centred * float_of(node, node.tracker().is_less(1, change.to));
   }
-  if (method.coordinates == "half_pixel_symmetric") {
+  if (method.coordinates == "half_pixel_symmetric" && !has_ties) {
     const Term from = float_of(node, change.from);
     return from * 0.5 * (1 - float_of(node, change.to) / (change.scale * from)) + centred;
   }
@@ -162,7 +169,7 @@ std::vector<AxisChange> changes_by_sizes(NodeContext& node, const Ints& axes, Va
   for (size_t i = 0; i < axes.size(); ++i) {
     const Dim from = node.input(0)->shape()[axes[i]];
     const Term scale = from == sizes[i] ? float_of(node, 1) : float_of(node, sizes[i]) / float_of(node, from);
-    changes.push_back({axes[i], from, sizes[i], scale});
+    changes.push_back({axes[i], from, sizes[i], scale, true});
   }
 
   const std::string_view policy =
@@ -173,6 +180,7 @@ std::vector<AxisChange> changes_by_sizes(NodeContext& node, const Ints& axes, Va
     scale = scale.map(policy == "not_larger" ? Op::min : Op::max, change.scale);
   for (AxisChange& change : changes) {
     change.scale = scale;
+    change.is_ratio = false;
     change.to = scaled_size(node, change.from, scale, 0.5);
   }
   return changes;

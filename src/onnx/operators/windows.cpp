@@ -30,7 +30,8 @@ struct Sweep {
       : window(std::move(window)),
         strides(per_axis(node, "strides", rank(), 1)),
         dilations(per_axis(node, "dilations", rank(), 1)),
-        auto_pad(node.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"})) {
+        auto_pad(node.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER", ""})) {
+    if (auto_pad.empty()) auto_pad = "NOTSET";
     const Shape pads = ir::to_shape(per_axis(node, "pads", 2 * rank(), 0));
     if (auto_pad != "NOTSET" && pads != Shape(pads.size(), 0)) {
       fail(ErrorCode::invalid_model, "it has both pads and auto_pad, which exclude each other");

@@ -63,4 +63,26 @@ CASES = {
         opset=23,
         runs=each(n=[3, 1], p=[2, 5]),
     ),
+    "guards_against_zero_survive": Case(
+        """(float[3] x, float[1,3] row) => (a, b, c, d)
+          <float one = {1}, float two = {2}, float tiny = {1e-8}, float[3,1] w = {1, 0, 0}> {
+          below = Sub(one, x)  guarded = Add(below, tiny)  a = Log(guarded)
+          twice = Mul(x, two)  rest = Sub(two, twice)  safe = Add(rest, tiny)  b = Div(one, safe)
+          product = MatMul(row, w)  gap = Sub(one, product)  kept = Add(gap, tiny)  c = Log(kept)
+          less = Sub(x, one)  d = Add(less, tiny) }""",
+        runs=each(x=[[0, 0.5, 1]], row=[[[1, 0, 0]]]),
+    ),
+    "an_exact_zero_stays_in_the_domain": Case(
+        """(float[2] x) => (y) <float low = {0.1}, float span = {0.7}, float top = {255},
+          float gamma = {0.45}> {
+          a = Sub(x, low)  b = Div(a, span)  c = Mul(b, top)  y = Pow(c, gamma) }""",
+        runs=each(x=[[0.1, 0.5]]),
+    ),
+    "nearest_resize_at_exact_ties": Case(
+        """(float[1,1,14,22] x) => (y) <int64[4] sizes = {1, 1, 19, 13}> {
+          y = Resize(x, "", "", sizes) }"""
+    ),
+    "empty_auto_pad": Case(
+        '(float[1,2,5] x) => (y) { y = MaxPool<kernel_shape=[2], auto_pad="">(x) }'
+    ),
 }
