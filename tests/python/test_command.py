@@ -2,6 +2,7 @@
 
 import os
 import pty
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -108,6 +109,29 @@ def test_a_closed_pipe_is_quiet(folder):
     )
     os.close(writer)
     assert (finished.returncode, finished.stderr) == (1, b"")
+
+
+def test_ctrl_c_ends_an_endless_run(folder):
+    endless = """(float[1] x) => (y) <bool go = {1}> {
+      y = Loop("", go, x) <body = b (int64 i, bool c, float[1] u) => (bool d, float[1] v) {
+        d = Identity(c)  v = Neg(u) }> }"""
+    ours, theirs = pty.openpty()
+    with subprocess.Popen(
+        [sys.executable, "-m", "sprat", "run", save(endless), "--random"],
+        stderr=theirs,
+        env=os.environ | {"TERM": "xterm"},
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        os.close(theirs)
+        try:
+            shown = b""
+            while b"Running" not in shown:
+                shown += os.read(ours, 4096)
+            process.send_signal(signal.SIGINT)
+            assert process.wait(60) == -signal.SIGINT
+        finally:
+            process.kill()
+            os.close(ours)
 
 
 def test_output_that_cannot_encode_a_label(folder):

@@ -177,6 +177,13 @@ def test_an_input_given_twice(command):
     assert 'input "x" is given twice' in finished.err
 
 
+def test_the_model_is_never_overwritten(command):
+    model = save(echo("float[2]"))
+    before = Path(model).read_bytes()
+    assert "the model itself" in command("run", model, "--random", "-o", model, status=1).err
+    assert Path(model).read_bytes() == before
+
+
 def test_a_full_disk_leaves_the_old_outputs(command, folder, monkeypatch):
     def no_space(descriptor):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))

@@ -6,6 +6,7 @@ control characters are spelled out.
 
 import contextlib
 import json
+import signal
 from collections.abc import Collection, Iterator, Sequence
 
 import typer
@@ -62,11 +63,15 @@ def usage_error(option: str, message: str) -> typer.BadParameter:
 
 @contextlib.contextmanager
 def working(activity: str) -> Iterator[None]:
-    """Shows a spinner, on a terminal alone."""
+    """Shows a spinner, on a terminal alone, and lets Ctrl-C end the process at once."""
     console = Console(stderr=True)
-    if console.is_terminal:
-        # Redrawing seldom leaves the cores to the work, which is often being timed.
-        with console.status(Text(printable(activity)), refresh_per_second=2):
-            yield
-    else:
+    with contextlib.ExitStack() as stack:
+        # Python's own handler would wait for the library to return.
+        if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
+            stack.callback(signal.signal, signal.SIGINT, signal.default_int_handler)
+        if console.is_terminal:
+            # Redrawing seldom leaves the cores to the work, which is often being timed.
+            stack.enter_context(console.status(Text(printable(activity)), refresh_per_second=2))
+            console.show_cursor()  # After Ctrl-C, nothing would bring it back.
         yield

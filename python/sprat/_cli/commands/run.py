@@ -93,7 +93,7 @@ def run(
         fit, _checked_crop(crop), _parse_numbers("--mean", mean), _parse_std(std), layout, bgr
     )
     if output:
-        check_writable(output)
+        check_writable(output, model)
     names = read_labels(labels) if labels else None
 
     loaded = load_model(model, threads=threads, backends=backends, dump_passes=dump_passes).model
