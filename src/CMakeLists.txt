@@ -11,9 +11,13 @@ sprat_layer(compiler onnx passes runtime reference cpu)
 
 target_link_libraries(sprat_base PUBLIC Threads::Threads)
 
-# Kernels are optimised in every kind of build, since their loops must be unrolled to be what they are.
+# Kernels are optimised in a debug build too, since their loops must be unrolled to be what they are.
 set(isa backends/cpu/kernels/isa)
 set(kernel_options -O2 -fno-math-errno)
+if(SPRAT_SANITIZE)
+  # Unrolled and instrumented, each would take minutes to compile.
+  set(kernel_options -Og)
+endif()
 set_source_files_properties(${isa}/baseline.cpp PROPERTIES COMPILE_OPTIONS "${kernel_options}")
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set_source_files_properties(${isa}/avx2.cpp PROPERTIES COMPILE_OPTIONS "${kernel_options};-mavx2;-mfma")
