@@ -19,6 +19,8 @@ namespace sprat::backend {
 /// What the compiler must arrange, through passes, before it offers nodes.
 struct Limits {
   bool channels_last = false;
+  /// It would rather compute 16-bit floats in float32, between casts.
+  bool widen_halves = false;
 };
 
 /// One unit of a part's work, as `inspect` and profiles show it.

@@ -14,11 +14,16 @@ uint16_t encode(double value, int fraction_bits) {
   const int sign = std::signbit(value) ? 0x8000 : 0;
   const int infinity = (2 * bias + 1) << fraction_bits;
   if (std::isnan(value)) return sign | infinity | (1 << (fraction_bits - 1));
-  const double magnitude = std::abs(value);
-  if (magnitude >= std::ldexp(1.0, bias + 1)) return sign | infinity;
-  if (magnitude == 0) return sign;
-  const int exponent = std::max(std::ilogb(magnitude), 1 - bias);
-  const auto significand = static_cast<int>(std::nearbyint(std::ldexp(magnitude, fraction_bits - exponent)));
+  const auto bits = std::bit_cast<uint64_t>(std::abs(value));
+  const int own_exponent = static_cast<int>(bits >> 52) - 1023;
+  if (own_exponent > bias) return sign | infinity;
+  const int exponent = std::max(own_exponent, 1 - bias);
+  const int dropped = 52 - fraction_bits + exponent - own_exponent;
+  if (dropped > 53) return sign;
+  constexpr uint64_t kLeadingOne = uint64_t{1} << 52;
+  const uint64_t whole = kLeadingOne | (bits & (kLeadingOne - 1));
+  const uint64_t to_nearest_even = (uint64_t{1} << (dropped - 1)) - 1 + (whole >> dropped & 1);
+  const auto significand = static_cast<int>((whole + to_nearest_even) >> dropped);
   // The significand's leading one carries into the exponent field, as does a round up.
   return sign | (((exponent + bias - 1) << fraction_bits) + significand);
 }

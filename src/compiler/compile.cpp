@@ -60,8 +60,10 @@ void prepare(ir::Graph& graph, Backends backends, const CompileOptions& options)
   ensure(!backends.empty(), "there is no back end to compile for");
   const backend::Backend& first = *backends.front();
   if (options.optimize) {
-    passes::optimize(graph,
-                     {.channels_last = first.limits().channels_last, .after_pass = options.after_pass});
+    const backend::Limits limits = first.limits();
+    passes::optimize(graph, {.channels_last = limits.channels_last,
+                             .widen_halves = limits.widen_halves,
+                             .after_pass = options.after_pass});
   }
   decompose_refused(graph, first);
   graph.remove_unused();

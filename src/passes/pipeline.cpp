@@ -13,6 +13,7 @@
 #include "passes/simplify_algebra.h"
 #include "passes/simplify_layout.h"
 #include "passes/use_channels_last.h"
+#include "passes/widen_halves.h"
 
 namespace sprat::passes {
 
@@ -37,6 +38,7 @@ std::vector<Pass> pipeline(const PipelineOptions& options) {
   const Pass transposes{"cancel_transposes", cancel_transposes};
   const Pass scale_chains{"merge_scales", merge_scales};
   const Pass pads{"fold_pads", fold_pads};
+  const Pass halves{"widen_halves", widen_halves};
   const Pass scales{"fold_scales", fold_scales};
 
   std::vector<Pass> passes;
@@ -46,6 +48,7 @@ std::vector<Pass> pipeline(const PipelineOptions& options) {
   then({dead_code, algebra, duplicates, constants, layout, algebra, constants, duplicates});
   // Patterns come before the folding of scales, which would hide their constants.
   then({norms, activations, attention, layout, pads, scales});
+  if (options.widen_halves) then({halves, constants});
   if (options.channels_last) then({channels_last});
   then({transposes, duplicates, layout, algebra, constants});
   // With the transposes gone, more pads and scales lie next to their convolution or product.

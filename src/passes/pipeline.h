@@ -12,6 +12,8 @@ namespace sprat::passes {
 struct PipelineOptions {
   /// Makes every convolution and pool channels-last.
   bool channels_last = false;
+  /// Leaves no arithmetic on 16-bit floats.
+  bool widen_halves = false;
   /// Called after each pass, to verify or dump the graph.
   std::function<void(std::string_view pass, const ir::Graph&)> after_pass;
 };

@@ -72,7 +72,7 @@ class CpuBackend final : public backend::Backend {
   explicit CpuBackend(const KernelSet& kernels) : kernels_(kernels) {}
 
   std::string_view name() const override { return "cpu"; }
-  backend::Limits limits() const override { return {.channels_last = true}; }
+  backend::Limits limits() const override { return {.channels_last = true, .widen_halves = true}; }
 
   std::optional<std::string> refusal(const ir::Node& node) const override {
     if (ir::is_composite(node.op()) && !is_f32(node)) return "it is fused only for float32";

@@ -83,6 +83,24 @@ TEST(CpuSteps, SplittingAndMergingHeadsCopiesNothing) {
               ElementsAre("attention"));
 }
 
+TEST(CpuSteps, HalfPrecisionStaysOffThePlainLoops) {
+  constexpr auto kLayer = R"(graph (%x: float16[7,33]) {
+    %w = constant float16[33,19] random(1)
+    %m = matmul(%x, %w)
+    %g = gelu(%m)
+    %y = softmax(%g) axis=1
+    return %y })";
+  ThreadPool pool(1);
+  const auto backend = make_backend();
+  const auto program = compiler::compile(ir::parse(kLayer), *backend, pool);
+  for (const backend::StepInfo& step : program->parts()[0].part->bind({}, 1)->steps()) {
+    EXPECT_FALSE(step.reference) << step.kernel;
+  }
+  const std::vector<ir::Tensor> inputs = testing::random_inputs(ir::parse(kLayer));
+  EXPECT_TRUE(testing::close(runtime::Session(program, pool).run(inputs),
+                             testing::interpret(ir::parse(kLayer), inputs), 1e-2));
+}
+
 TEST(CpuSteps, AttentionsMemoryGrowsLinearly) {
   const auto part = compile("graph (%x: float32[1,s0,64]) { %y = attention(%x, %x, %x)  return %y }");
   const auto workspace = [&](int64_t length) {

@@ -82,6 +82,12 @@ MapKernel integer_kernel(const ir::Node& node) {
   }
 }
 
+template <class Half>
+MapKernel half_kernel(const ir::Node& node) {
+  if (node.op() != Op::cast || node.output()->dtype() != DType::f32) return nullptr;
+  return loop<Half>([](Half x) { return static_cast<float>(x); });
+}
+
 MapKernel boolean_kernel(const ir::Node& node) {
   switch (node.op()) {
     case Op::logical_not: return loop<bool>(std::logical_not<bool>());
@@ -116,6 +122,10 @@ MapKernel float_kernel(const ir::Node& node, const MapKernels& vector) {
     case Op::div: return vector.div;
     case Op::min: return vector.min;
     case Op::max: return vector.max;
+    case Op::cast:
+      if (node.output()->dtype() == DType::f16) return loop<float>([](float x) { return Float16(x); });
+      if (node.output()->dtype() == DType::bf16) return loop<float>([](float x) { return BFloat16(x); });
+      return cast_kernel<float>(node.output()->dtype());
     case Op::sin: return loop<float>([](float x) { return std::sin(x); });
     case Op::cos: return loop<float>([](float x) { return std::cos(x); });
     case Op::pow: return loop<float, float>([](float x, float y) { return std::pow(x, y); });
@@ -130,6 +140,8 @@ MapKernel find_map_kernel(const ir::Node& node, const KernelSet& kernels) {
   if (!ir::is_elementwise(node.op())) return nullptr;
   switch (node.inputs().back()->dtype()) {
     case DType::f32: return float_kernel(node, kernels.map);
+    case DType::f16: return half_kernel<Float16>(node);
+    case DType::bf16: return half_kernel<BFloat16>(node);
     case DType::i32: return integer_kernel<int32_t>(node);
     case DType::i64: return integer_kernel<int64_t>(node);
     case DType::boolean: return boolean_kernel(node);
