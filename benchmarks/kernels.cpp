@@ -39,13 +39,14 @@ void measure(benchmark::State& state, const std::string& text, int64_t weights) 
   const Memory input = filled(floats_in(graph.inputs()[0]));
   const Memory output = filled(floats_in(graph.outputs()[0]));
   ThreadPool pool(1);
-  std::vector<std::unique_ptr<const backend::Part>> parts;
+  const std::unique_ptr<backend::Backend> backend = cpu::make_backend();
+  std::vector<std::unique_ptr<const backend::Context>> contexts;
   std::vector<std::unique_ptr<backend::BoundPart>> copies;
   while (std::ssize(copies) < std::min(kMostCopies, weights > 0 ? kColdFloats / weights + 1 : 1)) {
     std::vector<ir::Graph> graphs;
     graphs.push_back(graph.clone());
-    parts.push_back(std::move(cpu::make_backend()->compile(std::move(graphs), pool)[0]));
-    copies.push_back(parts.back()->bind({}, 1));
+    contexts.push_back(backend->compile(std::move(graphs), pool));
+    copies.push_back(contexts.back()->part(0).bind({}, 1));
   }
   const Memory workspace = filled(copies[0]->workspace_bytes() / 4);
   double flops = 0;

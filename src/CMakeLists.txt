@@ -4,10 +4,11 @@ sprat_layer(host ir)
 sprat_layer(onnx ir host)
 sprat_layer(passes ir host)
 sprat_layer(backend ir)
+sprat_layer(partition backend)
 sprat_layer(backends/reference backend host)
 sprat_layer(backends/cpu backend host)
 sprat_layer(runtime backend host)
-sprat_layer(compiler onnx passes runtime reference cpu)
+sprat_layer(compiler onnx passes partition runtime reference cpu)
 
 target_link_libraries(sprat_base PUBLIC Threads::Threads)
 

@@ -21,6 +21,21 @@ struct Limits {
   bool channels_last = false;
   /// It would rather compute 16-bit floats in float32, between casts.
   bool widen_halves = false;
+  int64_t max_rank = ir::kMaxRank;
+};
+
+/// What using a back end costs beyond the work itself, counted in the arithmetic operations that the CPU
+/// does in the same time. A part with less work than its calls and transfers cost is not worth running there.
+struct Overhead {
+  int64_t per_call = 0;
+  int64_t per_byte = 0;
+};
+
+/// Nodes that a back end runs in one part, or not at all. The verdict stands for each of them, in place of
+/// Backend::refusal: an integer machine takes a product between its dequantise and quantise, but none alone.
+struct Group {
+  std::vector<const ir::Node*> nodes;
+  std::optional<std::string> refusal;
 };
 
 /// One unit of a part's work, as `inspect` and profiles show it.
@@ -63,20 +78,36 @@ class Part {
   virtual std::unique_ptr<BoundPart> bind(const ir::Bindings& sizes, int threads) const = 0;
 };
 
-/// Safe from any thread.
+/// What one loaded program has on one back end: its parts, and the weights that they share. The back end
+/// outlives it.
+class Context {
+ public:
+  virtual ~Context() = default;
+  /// In the order in which they were compiled.
+  virtual const Part& part(size_t index) const = 0;
+  virtual int64_t weight_bytes() const = 0;
+};
+
+/// An open device, with whatever library, logger and handle it needs. It is made by the registry, shared by
+/// all compiles and programs, and safe from any thread.
 class Backend {
  public:
   virtual ~Backend() = default;
   virtual std::string_view name() const = 0;
   virtual Limits limits() const = 0;
+  virtual Overhead overhead() const { return {}; }
 
   /// Why it will not run this node, or nothing if it will. A refused composite is offered again in pieces.
   virtual std::optional<std::string> refusal(const ir::Node& node) const = 0;
+  /// Those of one graph, without its regions. They may overlap.
+  virtual std::vector<Group> groups(const ir::Graph& /*graph*/) const { return {}; }
 
   /// Compiles all of a program's parts together, so that they can share weights. It takes the graphs, so
   /// that it can let go of each constant once that is packed. They hold only nodes that it accepted.
-  virtual std::vector<std::unique_ptr<const Part>> compile(std::vector<ir::Graph> parts,
-                                                           ThreadPool& pool) const = 0;
+  virtual std::unique_ptr<const Context> compile(std::vector<ir::Graph> parts, ThreadPool& pool) const = 0;
 };
+
+/// In order of preference.
+using Backends = std::span<const std::shared_ptr<const Backend>>;
 
 }  // namespace sprat::backend

@@ -4,7 +4,9 @@ namespace sprat::backend {
 
 ir::Dim flops_of(const ir::Node& node) {
   switch (node.op()) {
-    case ir::Op::matmul: return 2 * ir::element_count(node.output()->shape()) * node.input(0)->shape().back();
+    case ir::Op::matmul:
+    case ir::Op::integer_matmul:
+      return 2 * ir::element_count(node.output()->shape()) * node.input(0)->shape().back();
     case ir::Op::conv: {
       const std::span weight = node.input(1)->shape();
       return 2 * ir::element_count(node.output()->shape()) * ir::element_count(weight.subspan(1));

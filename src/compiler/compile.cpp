@@ -37,10 +37,9 @@ std::vector<runtime::CompiledPart> compile_parts(std::vector<PartGraph> parts, B
       graphs.push_back(std::move(parts[i].graph));
     }
     if (graphs.empty()) continue;
-    auto results = backends[backend]->compile(std::move(graphs), pool);
-    ensure(results.size() == positions.size(), "a back end lost a part");
+    const std::shared_ptr context = backends[backend]->compile(std::move(graphs), pool);
     for (size_t i = 0; i < positions.size(); ++i) {
-      compiled[positions[i]] = {std::string(backends[backend]->name()), std::move(results[i])};
+      compiled[positions[i]] = {std::string(backends[backend]->name()), {context, &context->part(i)}};
     }
   }
   return compiled;

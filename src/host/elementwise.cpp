@@ -119,7 +119,8 @@ Wide apply(Op op, const ir::Attributes& attributes, Wide a, Wide b, Wide c) {
     case Op::sign: return a > 0 ? 1 : is_negative(a) ? static_cast<Wide>(-1) : a;
     case Op::is_nan: return std::isnan(a);
     case Op::logical_not: return a == 0;
-    case Op::cast: return a;
+    case Op::cast:
+    case Op::fence: return a;
     case Op::add: return plus(a, b);
     case Op::sub: return plus(a, negated(b));
     case Op::mul: return times(a, b);

@@ -25,6 +25,7 @@ constexpr std::array<std::string_view, 2> kPoolKinds = {"max", "average"};
 Fields list(std::monostate&) { return {}; }
 Fields list(ClampAttrs& a) { return {{"low", &a.low}, {"high", &a.high}}; }
 Fields list(CastAttrs& a) { return {{"to", &a.to}}; }
+Fields list(FenceAttrs& a) { return {{"side", &a.side}}; }
 Fields list(ShapeAttrs& a) { return {{"shape", &a.shape}}; }
 Fields list(TransposeAttrs& a) { return {{"perm", &a.perm}}; }
 Fields list(SliceAttrs& a) { return {{"starts", &a.starts}, {"sizes", &a.sizes}, {"steps", &a.steps}}; }
@@ -56,6 +57,7 @@ Fields list(PoolAttrs& a) {
           {"count_padding", &a.count_padding},
           {"channels_last", &a.channels_last}};
 }
+Fields list(ForeignAttrs& a) { return {{"node", &a.node}, {"dtype", &a.dtype}, {"shape", &a.shape}}; }
 Fields list(GeluAttrs& a) { return {{"tanh_approximation", &a.tanh_approximation}}; }
 Fields list(SoftmaxAttrs& a) { return {{"axis", &a.axis}, {"logarithm", &a.logarithm}}; }
 Fields list(NormalizeAttrs& a) { return {{"axes", &a.axes}, {"epsilon", &a.epsilon}, {"rms", &a.rms}}; }
@@ -102,6 +104,7 @@ Attributes default_attributes(Op op) {
   switch (op) {
     case Op::clamp: return ClampAttrs{};
     case Op::cast: return CastAttrs{};
+    case Op::fence: return FenceAttrs{};
     case Op::reshape:
     case Op::broadcast:
     case Op::iota: return ShapeAttrs{};
@@ -117,9 +120,11 @@ Attributes default_attributes(Op op) {
     case Op::reduce: return ReduceAttrs{};
     case Op::arg_reduce: return ArgReduceAttrs{};
     case Op::cumsum: return CumsumAttrs{};
-    case Op::matmul: return MatMulAttrs{};
+    case Op::matmul:
+    case Op::integer_matmul: return MatMulAttrs{};
     case Op::conv: return ConvAttrs{};
     case Op::pool: return PoolAttrs{};
+    case Op::foreign: return ForeignAttrs{};
     case Op::gelu: return GeluAttrs{};
     case Op::softmax: return SoftmaxAttrs{};
     case Op::normalize: return NormalizeAttrs{};

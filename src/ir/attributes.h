@@ -23,6 +23,12 @@ struct CastAttrs {
   bool operator==(const CastAttrs&) const = default;
 };
 
+/// Fences that differ here are not duplicates, and so neither are the nodes behind them.
+struct FenceAttrs {
+  int64_t side = 0;
+  bool operator==(const FenceAttrs&) const = default;
+};
+
 /// The result's shape, with no special meaning for 0 or -1.
 struct ShapeAttrs {
   Shape shape;
@@ -125,6 +131,14 @@ struct PoolAttrs {
   bool operator==(const PoolAttrs&) const = default;
 };
 
+/// Which of the source model's kept nodes it is, and the type of its result.
+struct ForeignAttrs {
+  int64_t node = 0;
+  DType dtype = DType::f32;
+  Shape shape;
+  bool operator==(const ForeignAttrs&) const = default;
+};
+
 struct GeluAttrs {
   bool tanh_approximation = false;
   bool operator==(const GeluAttrs&) const = default;
@@ -170,10 +184,10 @@ struct ControlAttrs {
   bool operator==(const ControlAttrs&) const = default;
 };
 
-using Attributes =
-    std::variant<std::monostate, ClampAttrs, CastAttrs, ShapeAttrs, TransposeAttrs, SliceAttrs, AxisAttrs,
-                 PadAttrs, ScatterAttrs, ReduceAttrs, ArgReduceAttrs, CumsumAttrs, MatMulAttrs, ConvAttrs,
-                 PoolAttrs, GeluAttrs, SoftmaxAttrs, NormalizeAttrs, AttentionAttrs, DimsAttrs, ControlAttrs>;
+using Attributes = std::variant<std::monostate, ClampAttrs, CastAttrs, FenceAttrs, ShapeAttrs, TransposeAttrs,
+                                SliceAttrs, AxisAttrs, PadAttrs, ScatterAttrs, ReduceAttrs, ArgReduceAttrs,
+                                CumsumAttrs, MatMulAttrs, ConvAttrs, PoolAttrs, ForeignAttrs, GeluAttrs,
+                                SoftmaxAttrs, NormalizeAttrs, AttentionAttrs, DimsAttrs, ControlAttrs>;
 
 size_t hash(const Attributes& attributes);
 /// The same attributes with every Dim a constant.

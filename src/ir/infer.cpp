@@ -125,10 +125,14 @@ std::vector<TensorType> apply_rule(Inference& node) {
     case Op::reduce: return {infer_reduce(node)};
     case Op::arg_reduce: return {infer_arg_reduce(node)};
     case Op::cumsum: return {infer_cumsum(node)};
+    case Op::dynamic_scale:
+    case Op::dynamic_zero_point: return {infer_dynamic_parameter(node)};
     case Op::matmul: return {infer_matmul(node)};
+    case Op::integer_matmul: return {infer_integer_matmul(node)};
     case Op::conv: return {infer_conv(node)};
     case Op::pool: return {infer_pool(node)};
     case Op::iota: return {infer_iota(node)};
+    case Op::foreign: return {{node.attrs<ForeignAttrs>().dtype, node.attrs<ForeignAttrs>().shape}};
     case Op::softmax: return {infer_softmax(node)};
     case Op::normalize: return {infer_normalize(node)};
     case Op::attention: return {infer_attention(node)};

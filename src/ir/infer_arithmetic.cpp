@@ -11,14 +11,35 @@ namespace {
 constexpr int64_t kMaxWindowStep = INT32_MAX;
 
 size_t operand_count(Op op) {
-  if (op == Op::select) return 3;
+  if (op >= Op::select && op <= Op::dequantize) return 3;
   return op >= Op::add && op <= Op::logical_xor ? 2 : 1;
 }
 
+void check_zero_point(DType zero_point, DType data) {
+  Inference::check(zero_point == data, "the zero point is ", zero_point, ", but the data is ", data);
+}
+
+DType quantization_dtype(const Inference& node) {
+  const DType x = node.type(0).dtype;
+  const DType scale = node.type(1).dtype;
+  const DType zero_point = node.type(2).dtype;
+  Inference::check(is_float(scale), "the scale must be a floating-point number, not ", scale);
+  Inference::check(is_integer(zero_point) && size_of(zero_point) <= 4,
+                   "quantised values must be integers of up to 32 bits, not ", zero_point);
+  if (node.op == Op::dequantize) {
+    check_zero_point(zero_point, x);
+    return scale;
+  }
+  Inference::check(scale == x, "the scale is ", scale, ", but the data is ", x);
+  return zero_point;
+}
+
 DType elementwise_dtype(const Inference& node) {
+  if (node.op == Op::quantize || node.op == Op::dequantize) return quantization_dtype(node);
   const DType dtype = node.common_dtype(node.op == Op::select ? 1 : 0);
   switch (node.op) {
     case Op::cast: return node.attrs<CastAttrs>().to;
+    case Op::fence: return dtype;
     case Op::equal: return DType::boolean;
     case Op::less:
     case Op::less_equal: Inference::check_number(dtype); return DType::boolean;
@@ -109,6 +130,32 @@ Shape slide(Inference& node, const Sliding& sliding) {
   return shape;
 }
 
+Shape product_shape(Inference& node) {
+  const TensorType& a = node.type(0);
+  const TensorType& b = node.type(1);
+  check_rank_from(2, a);
+  Inference::check(b.rank() == 2 || b.rank() == a.rank(), "the second operand is ", b,
+                   ", but needs 2 axes, or as many as the first, ", a);
+  const bool transposed = node.attrs<MatMulAttrs>().transpose_b;
+  node.same(a.shape.back(), b.shape[b.rank() - (transposed ? 1 : 2)],
+            cat("the first operand has {} columns, but the second has {} ", transposed ? "columns" : "rows"));
+  Shape shape = a.shape;
+  for (int64_t axis = 0; axis < b.rank() - 2; ++axis) {
+    shape[axis] = node.broadcast_sizes(a.shape[axis], b.shape[axis], axis);
+  }
+  shape.back() = b.shape[b.rank() - (transposed ? 2 : 1)];
+  return shape;
+}
+
+void require_broadcasts_to(Inference& node, std::string_view what, const TensorType& operand,
+                           const TensorType& x) {
+  Inference::check_same_rank(x, operand);
+  for (int64_t axis = 0; axis < x.rank(); ++axis) {
+    node.require(Relation::broadcasts_to, operand.shape[axis], x.shape[axis],
+                 cat(what, " has size {} on axis ", axis, ", but the data has {}"));
+  }
+}
+
 }  // namespace
 
 TensorType infer_elementwise(Inference& node) {
@@ -159,23 +206,28 @@ TensorType infer_cumsum(Inference& node) {
   return node.type(0);
 }
 
+TensorType infer_dynamic_parameter(Inference& node) {
+  node.takes(1);
+  Inference::check(node.type(0).dtype == DType::f32, "it takes float32, not ", node.type(0).dtype);
+  return {node.op == Op::dynamic_scale ? DType::f32 : DType::u8, {}};
+}
+
 TensorType infer_matmul(Inference& node) {
   node.takes(2);
-  const TensorType& a = node.type(0);
-  const TensorType& b = node.type(1);
   Inference::check_number(node.common_dtype());
-  check_rank_from(2, a);
-  Inference::check(b.rank() == 2 || b.rank() == a.rank(), "the second operand is ", b,
-                   ", but needs 2 axes, or as many as the first, ", a);
-  const bool transposed = node.attrs<MatMulAttrs>().transpose_b;
-  node.same(a.shape.back(), b.shape[b.rank() - (transposed ? 1 : 2)],
-            cat("the first operand has {} columns, but the second has {} ", transposed ? "columns" : "rows"));
-  TensorType result = a;
-  for (int64_t axis = 0; axis < b.rank() - 2; ++axis) {
-    result.shape[axis] = node.broadcast_sizes(a.shape[axis], b.shape[axis], axis);
+  return {node.type(0).dtype, product_shape(node)};
+}
+
+TensorType infer_integer_matmul(Inference& node) {
+  node.takes(4);
+  for (size_t i = 0; i < 2; ++i) {
+    const TensorType& x = node.type(i);
+    const TensorType& zero_point = node.type(i + 2);
+    Inference::check(x.dtype == DType::i8 || x.dtype == DType::u8, "it takes int8 or uint8, not ", x.dtype);
+    check_zero_point(zero_point.dtype, x.dtype);
+    if (zero_point.rank() > 0) require_broadcasts_to(node, "a zero point", zero_point, x);
   }
-  result.shape.back() = b.shape[b.rank() - (transposed ? 2 : 1)];
-  return result;
+  return {DType::i32, product_shape(node)};
 }
 
 TensorType infer_conv(Inference& node) {
@@ -238,12 +290,7 @@ TensorType infer_normalize(Inference& node) {
   Inference::check(!std::isnan(attrs.epsilon), "epsilon is NaN");
   check_ascending(attrs.axes, x);
   for (size_t i = 1; i < node.operands.size(); ++i) {
-    Inference::check_same_rank(x, node.type(i));
-    for (int64_t axis = 0; axis < x.rank(); ++axis) {
-      node.require(
-          Relation::broadcasts_to, node.type(i).shape[axis], x.shape[axis],
-          cat(i == 1 ? "the scale" : "the bias", " has size {} on axis ", axis, ", but the data has {}"));
-    }
+    require_broadcasts_to(node, i == 1 ? "the scale" : "the bias", node.type(i), x);
   }
   return x;
 }

@@ -24,6 +24,8 @@ struct Model {
   std::vector<Port> outputs;
   /// How often the source model uses each of its operators.
   std::map<std::string, int64_t> operator_counts;
+  /// Of all the source model's nodes, those that were folded away too.
+  std::vector<std::string> node_names;
 };
 
 }  // namespace sprat::ir

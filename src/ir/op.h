@@ -29,6 +29,8 @@ enum class Op : uint8_t {
   is_nan,
   logical_not,
   cast,  ///< CastAttrs. Float to integer truncates and saturates, NaN giving 0; to boolean is `x != 0`.
+  /// Gives its operand; FenceAttrs. No pattern matches across one. It exists only while the passes run.
+  fence,
 
   // Elementwise, two operands.
   add,
@@ -49,6 +51,11 @@ enum class Op : uint8_t {
 
   // Elementwise, three operands.
   select,  ///< (boolean condition, if_true, if_false)
+  /// (x, scale, integer zero point): round(x / scale) + zero point, saturated to the zero point's type. The
+  /// quotient is rounded to x's type first, and ties go to even. Scales by axis or by block are broadcasts.
+  quantize,
+  /// (integer x, float scale, zero point of x's type): (x - zero point) * scale, in the scale's type.
+  dequantize,
 
   // Moving data.
   reshape,    ///< ShapeAttrs.
@@ -70,14 +77,24 @@ enum class Op : uint8_t {
   reduce,      ///< ReduceAttrs. Reduced axes stay, with size 1.
   arg_reduce,  ///< ArgReduceAttrs; int64. The axis stays, with size 1.
   cumsum,      ///< CumsumAttrs.
+  /// Of rank 0: the float32 scale and the uint8 zero point that spread a float32 tensor's range, with 0 in
+  /// it, over 0 to 255.
+  dynamic_scale,
+  dynamic_zero_point,
 
   /// (a, b), MatMulAttrs. `a` has rank 2 or more. `b` has rank 2, or `a`'s rank with batch axes that
   /// broadcast.
   matmul,
+  /// (a, b, a's zero point, b's zero point), MatMulAttrs: the int32 product of 8-bit integers less their
+  /// zero points. Each of those has its operand's type, and rank 0 or broadcasts to it.
+  integer_matmul,
   conv,  ///< (x, weight[out, in / groups, window...], optional bias[out]), ConvAttrs.
   pool,  ///< PoolAttrs.
 
   iota,  ///< No operands; int64 0, 1, 2... ShapeAttrs of rank 1.
+  /// A node of the source model that is carried through the passes to be written out again; ForeignAttrs.
+  /// Nothing can run it.
+  foreign,
 
   // Composites: a back end takes one whole, or gets the pieces from decompose().
   gelu,        ///< Elementwise; GeluAttrs.

@@ -78,7 +78,7 @@ class Importer {
         known_(known),
         inputs_(real_inputs(proto.graph)),
         context_(source, proto),
-        operator_counts_(check_support(proto, context_.functions)) {}
+        inventory_(check_support(proto, context_.functions)) {}
 
   std::variant<ir::Model, Undecided> run() {
     if (!proto_.opset && proto_.functions.empty()) {
@@ -86,6 +86,7 @@ class Importer {
            "download or export it again");
     }
     for (const ValueInfoProto& output : proto_.graph.outputs) check_is_tensor(output, "output");
+    check_fixed_shapes();
     std::vector<std::string> ranks_needed;
     for (const ValueInfoProto* input : inputs_) {
       check_input(*input);
@@ -105,8 +106,28 @@ class Importer {
     return found == known_.values.end() ? nullptr : &found->second;
   }
 
-  // As declared, or as far as a run has shown it.
+  void check_fixed_shapes() const {
+    for (const auto& [name, shape] : known_.shapes) {
+      const auto input = std::ranges::find(inputs_, name, &ValueInfoProto::name);
+      if (input == inputs_.end()) {
+        std::vector<std::string> names;
+        for (const ValueInfoProto* other : inputs_) names.push_back(in_quotes(other->name));
+        fail(ErrorCode::invalid_argument, "a shape is given for ", in_quotes(name), ", but its inputs are ",
+             join(names, ", "));
+      }
+      const std::optional<ir::Ints>& declared = (*input)->shape;
+      const auto fits = [](int64_t stated, int64_t size) { return stated < 0 || stated == size; };
+      if (declared && !std::ranges::equal(*declared, shape, fits)) {
+        fail(ErrorCode::invalid_argument, "input ", in_quotes(name), " has the shape [", join(*declared),
+             "], where -1 is any size, so it cannot be fixed to [", join(shape), "]");
+      }
+    }
+  }
+
+  // As the user has fixed it, as declared, or as far as a run has shown it.
   std::optional<ir::Ints> shape_of(const ValueInfoProto& input) const {
+    if (const auto fixed = known_.shapes.find(std::string(input.name)); fixed != known_.shapes.end())
+      return fixed->second;
     if (input.shape) return input.shape;
     if (const ir::Tensor* value = known_value(input)) return ir::Ints(value->shape().size(), -1);
     const auto rank = known_.ranks.find(std::string(input.name));
@@ -142,7 +163,7 @@ class Importer {
   }
 
   ir::Model build() {
-    ir::Model model{.operator_counts = operator_counts_};
+    ir::Model model{.operator_counts = inventory_.operator_counts, .node_names = inventory_.node_names};
     Region region(context_.ledger, nullptr);
     Scope scope(context_, region, proto_.opset.value_or(kNewestOpset));
     for (const ValueInfoProto* input : inputs_) {
@@ -169,9 +190,13 @@ class Importer {
   Undecided undecided(std::vector<std::string> values, std::vector<std::string> ranks) const {
     Undecided result{.values_needed = std::move(values),
                      .ranks_needed = std::move(ranks),
-                     .operator_counts = operator_counts_};
+                     .operator_counts = inventory_.operator_counts,
+                     .node_names = inventory_.node_names};
     std::ranges::sort(result.values_needed);
-    for (const ValueInfoProto* input : inputs_) result.inputs.push_back(declaration_of(*input));
+    for (const ValueInfoProto* input : inputs_) {
+      result.inputs.push_back(declaration_of(*input));
+      if (known_.shapes.contains(std::string(input->name))) result.inputs.back().shape = shape_of(*input);
+    }
     for (const ValueInfoProto& output : proto_.graph.outputs)
       result.outputs.push_back(declaration_of(output));
     context_.tensors.evict();
@@ -182,7 +207,7 @@ class Importer {
   const KnownInputs& known_;
   std::vector<const ValueInfoProto*> inputs_;
   ModelContext context_;
-  std::map<std::string, int64_t> operator_counts_;
+  Inventory inventory_;
 };
 
 }  // namespace

@@ -19,10 +19,12 @@ struct Source {
   std::string path;
 };
 
-/// What a first run has shown about the inputs, by name.
+/// What the user has fixed, or a first run has shown, about the inputs, by name.
 struct KnownInputs {
   std::map<std::string, ir::Tensor> values;
   std::map<std::string, int64_t> ranks;
+  /// Each must fit what the file declares. A negative size stays dynamic.
+  std::map<std::string, ir::Ints> shapes;
 };
 
 /// An input or output as the file declares it. A size is negative if dynamic.
@@ -39,6 +41,7 @@ struct Undecided {
   std::vector<Declaration> inputs;
   std::vector<Declaration> outputs;
   std::map<std::string, int64_t> operator_counts;
+  std::vector<std::string> node_names;
 };
 
 /// An input whose value is known stays an input of the graph, unused.

@@ -23,7 +23,7 @@ std::string_view describe(AttributeType type) {
 
 NodeContext::NodeContext(const Scope& scope, const NodeProto& node, std::vector<Operand> inputs,
                          NamedAttributes attributes)
-    : FoldingBuilder(scope.region(), origin_of(node)),
+    : FoldingBuilder(scope.region(), origin_of(node).merged(scope.callers())),
       scope_(scope),
       node_(node),
       inputs_(std::move(inputs)),

@@ -39,6 +39,7 @@ Scope Scope::nested(Region& region) const {
   Scope scope(model_, region, opset_);
   scope.depth_ = depth_ + 1;
   scope.call_attributes_ = call_attributes_;
+  scope.callers_ = callers_;
   return scope;
 }
 
@@ -95,7 +96,7 @@ void Scope::import_node(const NodeProto& node) {
 
   std::vector<Operand> outputs;
   if (const FunctionProto* function = model_.functions.find(node)) {
-    outputs = call(*function, std::move(inputs), resolve_attributes(node));
+    outputs = call(*function, node, std::move(inputs));
   } else {
     const Operator* entry = find_operator(operator_name(node));
     ensure(entry != nullptr, "an unsupported operator was not refused before the import");
@@ -114,14 +115,16 @@ void Scope::import_node(const NodeProto& node) {
   }
 }
 
-std::vector<Operand> Scope::call(const FunctionProto& function, std::vector<Operand> inputs,
-                                 NamedAttributes attributes) const {
+std::vector<Operand> Scope::call(const FunctionProto& function, const NodeProto& caller,
+                                 std::vector<Operand> inputs) const {
+  NamedAttributes attributes = resolve_attributes(caller);
   // References take the first match, so the call's own attributes win.
   for (const AttributeProto& fallback : function.defaults) attributes.push_back({fallback.name, &fallback});
   inputs.resize(std::max(inputs.size(), function.body.inputs.size()));
   Scope scope = nested(region_);
   scope.opset_ = function.opset.value_or(opset_);
   scope.call_attributes_ = &attributes;
+  scope.callers_ = origin_of(caller).merged(callers_);
   return scope.import_graph(function.body, inputs);
 }
 

@@ -51,6 +51,8 @@ class Scope {
   ModelContext& model() const { return model_; }
   Region& region() const { return region_; }
   int64_t opset() const { return opset_; }
+  /// The nodes whose function this is in, so that a pin or a group can name a call.
+  const ir::Origin& callers() const { return callers_; }
 
   void bind(std::string_view name, Operand operand) { operands_[name] = std::move(operand); }
   const Operand& find(std::string_view name) const;
@@ -61,8 +63,8 @@ class Scope {
  private:
   void add_initializer(const TensorProto& initializer);
   void import_node(const NodeProto& node);
-  std::vector<Operand> call(const FunctionProto& function, std::vector<Operand> inputs,
-                            NamedAttributes attributes) const;
+  std::vector<Operand> call(const FunctionProto& function, const NodeProto& caller,
+                            std::vector<Operand> inputs) const;
   NamedAttributes resolve_attributes(const NodeProto& node) const;
 
   ModelContext& model_;
@@ -71,6 +73,7 @@ class Scope {
   int depth_ = 0;
   /// Those of the call, inside a function.
   const NamedAttributes* call_attributes_ = nullptr;
+  ir::Origin callers_;
   std::unordered_map<std::string_view, Operand> operands_;
 };
 

@@ -33,9 +33,9 @@ void check_operators(const std::map<std::string, int64_t>& counts) {
 
 }  // namespace
 
-std::map<std::string, int64_t> check_support(const ModelProto& model, const FunctionTable& functions) {
+Inventory check_support(const ModelProto& model, const FunctionTable& functions) {
   if (model.opset) check_opset(*model.opset);
-  std::map<std::string, int64_t> counts;
+  Inventory inventory;
   std::unordered_set<const FunctionProto*> called;
   std::vector<const GraphProto*> pending = {&model.graph};
   const auto add_subgraphs = [&](const std::vector<AttributeProto>& attributes) {
@@ -47,10 +47,11 @@ std::map<std::string, int64_t> check_support(const ModelProto& model, const Func
     const GraphProto* graph = pending.back();
     pending.pop_back();
     for (const NodeProto& node : graph->nodes) {
+      inventory.node_names.emplace_back(name_of(node));
       add_subgraphs(node.attributes);
       const FunctionProto* function = functions.find(node);
       if (!function) {
-        ++counts[operator_name(node)];
+        ++inventory.operator_counts[operator_name(node)];
       } else if (called.insert(function).second) {
         if (function->opset) check_opset(*function->opset);
         pending.push_back(&function->body);
@@ -58,8 +59,8 @@ std::map<std::string, int64_t> check_support(const ModelProto& model, const Func
       }
     }
   }
-  check_operators(counts);
-  return counts;
+  check_operators(inventory.operator_counts);
+  return inventory;
 }
 
 }  // namespace sprat::onnx

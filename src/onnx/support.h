@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <vector>
 
 #include "onnx/file/proto.h"
 #include "onnx/functions.h"
@@ -13,8 +14,13 @@ namespace sprat::onnx {
 inline constexpr int64_t kOldestOpset = 7;
 inline constexpr int64_t kNewestOpset = 29;
 
-/// Gives how often each operator occurs in the graph, its subgraphs and the functions that they call.
+/// What there is in the graph, its subgraphs and the functions that they call.
+struct Inventory {
+  std::map<std::string, int64_t> operator_counts;
+  std::vector<std::string> node_names;
+};
+
 /// Throws `unsupported` for an opset out of range, or with all the operators that sprat lacks.
-std::map<std::string, int64_t> check_support(const ModelProto& model, const FunctionTable& functions);
+Inventory check_support(const ModelProto& model, const FunctionTable& functions);
 
 }  // namespace sprat::onnx

@@ -14,6 +14,8 @@ struct PipelineOptions {
   bool channels_last = false;
   /// Leaves no arithmetic on 16-bit floats.
   bool widen_halves = false;
+  /// Lowers the rank of every tensor to this, where an operator allows it.
+  int64_t max_rank = ir::kMaxRank;
   /// Called after each pass, to verify or dump the graph.
   std::function<void(std::string_view pass, const ir::Graph&)> after_pass;
 };

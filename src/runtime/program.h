@@ -23,7 +23,8 @@ struct Method {
 
 struct CompiledPart {
   std::string backend;
-  std::unique_ptr<const backend::Part> part;
+  /// It keeps its context alive, and that its back end.
+  std::shared_ptr<const backend::Part> part;
 };
 
 /// Named methods over one set of parts. Immutable, so any number of threads may share one.

@@ -33,8 +33,8 @@ class SpyBackend final : public backend::Backend {
     return plain_->refusal(node);
   }
 
-  std::vector<std::unique_ptr<const backend::Part>> compile(std::vector<ir::Graph> parts,
-                                                            ThreadPool& pool) const override {
+  std::unique_ptr<const backend::Context> compile(std::vector<ir::Graph> parts,
+                                                  ThreadPool& pool) const override {
     ++seen.compiles;
     for (const ir::Graph& part : parts) {
       std::vector<ir::Op> ops;
@@ -42,9 +42,8 @@ class SpyBackend final : public backend::Backend {
       seen.parts.push_back(join(ops, " "));
     }
     if (on_compile) on_compile(parts);
-    auto compiled = plain_->compile(std::move(parts), pool);
-    for (auto& part : compiled) part = std::make_unique<Part>(std::move(part), seen);
-    return compiled;
+    const size_t count = parts.size();
+    return std::make_unique<Context>(plain_->compile(std::move(parts), pool), count, seen);
   }
 
   std::vector<ir::Op> refused;
@@ -76,16 +75,30 @@ class SpyBackend final : public backend::Backend {
 
   class Part final : public backend::Part {
    public:
-    Part(std::unique_ptr<const backend::Part> inner, Observations& seen)
-        : inner_(std::move(inner)), seen_(seen) {}
+    Part(const backend::Part& inner, Observations& seen) : inner_(inner), seen_(seen) {}
 
     std::unique_ptr<backend::BoundPart> bind(const ir::Bindings& sizes, int threads) const override {
-      return std::make_unique<Bound>(inner_->bind(sizes, threads), seen_);
+      return std::make_unique<Bound>(inner_.bind(sizes, threads), seen_);
     }
 
    private:
-    std::unique_ptr<const backend::Part> inner_;
+    const backend::Part& inner_;
     Observations& seen_;
+  };
+
+  class Context final : public backend::Context {
+   public:
+    Context(std::unique_ptr<const backend::Context> inner, size_t count, Observations& seen)
+        : inner_(std::move(inner)) {
+      for (size_t i = 0; i < count; ++i) parts_.emplace_back(inner_->part(i), seen);
+    }
+
+    const backend::Part& part(size_t index) const override { return parts_.at(index); }
+    int64_t weight_bytes() const override { return inner_->weight_bytes(); }
+
+   private:
+    std::unique_ptr<const backend::Context> inner_;
+    std::vector<Part> parts_;
   };
 
   std::string name_;

@@ -54,17 +54,35 @@ LoweredPart lower(const ir::Graph& graph, const KernelSet& kernels, Weights& wei
 
 class CpuPart final : public backend::Part {
  public:
-  CpuPart(LoweredPart part, const KernelSet& kernels, std::shared_ptr<const Weights> weights)
-      : part_(std::move(part)), kernels_(kernels), weights_(std::move(weights)) {}
+  CpuPart(LoweredPart part, const KernelSet& kernels, const Weights& weights)
+      : part_(std::move(part)), kernels_(kernels), weights_(weights) {}
 
   std::unique_ptr<backend::BoundPart> bind(const ir::Bindings& sizes, int threads) const override {
-    return Binder::bind(part_, kernels_, *weights_, sizes, threads);
+    return Binder::bind(part_, kernels_, weights_, sizes, threads);
   }
 
  private:
   LoweredPart part_;
   const KernelSet& kernels_;
-  std::shared_ptr<const Weights> weights_;
+  const Weights& weights_;
+};
+
+class CpuContext final : public backend::Context {
+ public:
+  CpuContext(std::vector<ir::Graph> graphs, const KernelSet& kernels, ThreadPool& pool) {
+    parts_.reserve(graphs.size());
+    for (const ir::Graph& graph : graphs)
+      parts_.emplace_back(lower(graph, kernels, weights_), kernels, weights_);
+    graphs.clear();
+    weights_.pack(kernels, pool);
+  }
+
+  const backend::Part& part(size_t index) const override { return parts_.at(index); }
+  int64_t weight_bytes() const override { return weights_.total_bytes(); }
+
+ private:
+  Weights weights_;
+  std::vector<CpuPart> parts_;
 };
 
 class CpuBackend final : public backend::Backend {
@@ -82,17 +100,9 @@ class CpuBackend final : public backend::Backend {
     return std::nullopt;
   }
 
-  std::vector<std::unique_ptr<const backend::Part>> compile(std::vector<ir::Graph> graphs,
-                                                            ThreadPool& pool) const override {
-    const auto weights = std::make_shared<Weights>();
-    std::vector<std::unique_ptr<const backend::Part>> parts;
-    parts.reserve(graphs.size());
-    for (const ir::Graph& graph : graphs) {
-      parts.push_back(std::make_unique<CpuPart>(lower(graph, kernels_, *weights), kernels_, weights));
-    }
-    graphs.clear();
-    weights->pack(kernels_, pool);
-    return parts;
+  std::unique_ptr<const backend::Context> compile(std::vector<ir::Graph> parts,
+                                                  ThreadPool& pool) const override {
+    return std::make_unique<CpuContext>(std::move(parts), kernels_, pool);
   }
 
  private:

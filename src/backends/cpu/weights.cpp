@@ -141,6 +141,12 @@ WeightId Weights::request(const ir::Tensor& source, WeightLayout layout) {
   return entry->second;
 }
 
+int64_t Weights::total_bytes() const {
+  int64_t total = memory_.size();
+  for (const Entry& entry : entries_) total += entry.source ? std::ssize(entry.source->bytes()) : 0;
+  return total;
+}
+
 void Weights::pack(const KernelSet& kernels, ThreadPool& pool) {
   requested_.clear();
   int64_t total = 0;

@@ -1,6 +1,7 @@
 #include "backends/reference/reference_backend.h"
 
 #include <chrono>
+#include <map>
 
 #include "backend/arena_plan.h"
 #include "backend/flops.h"
@@ -34,7 +35,27 @@ struct Listing {
   std::vector<Step> steps;
 };
 
-Listing list(const ir::Graph& graph) {
+// Constants that share their elements share an aligned copy too.
+class Constants {
+ public:
+  ir::Tensor aligned(const ir::Tensor& tensor) {
+    const auto key = std::tuple(tensor.bytes().data(), tensor.dtype(), tensor.size());
+    auto entry = copies_.find(key);
+    if (entry == copies_.end()) entry = copies_.emplace(key, tensor.aligned()).first;
+    return entry->second.reshaped(tensor.shape());
+  }
+
+  int64_t bytes() const {
+    int64_t total = 0;
+    for (const auto& [key, tensor] : copies_) total += std::ssize(tensor.bytes());
+    return total;
+  }
+
+ private:
+  std::map<std::tuple<const std::byte*, DType, int64_t>, ir::Tensor> copies_;
+};
+
+Listing list(const ir::Graph& graph, Constants& constants) {
   Listing listing;
   std::vector<std::optional<size_t>> numbers(graph.value_id_limit());
   const auto variable = [&](const ir::Value* value) {
@@ -43,7 +64,7 @@ Listing list(const ir::Graph& graph) {
     number = listing.variables.size();
     if (value->constant()) {
       listing.variables.push_back({value->type(), Place::constant, listing.constants.size()});
-      listing.constants.push_back(value->constant()->aligned());
+      listing.constants.push_back(constants.aligned(*value->constant()));
     } else {
       listing.variables.push_back({value->type()});
     }
@@ -152,7 +173,7 @@ class BoundListing final : public backend::BoundPart {
 
 class ReferencePart final : public backend::Part {
  public:
-  explicit ReferencePart(const ir::Graph& graph) : listing_(list(graph)) {}
+  explicit ReferencePart(Listing listing) : listing_(std::move(listing)) {}
 
   std::unique_ptr<backend::BoundPart> bind(const ir::Bindings& sizes, int /*threads*/) const override {
     return std::make_unique<BoundListing>(listing_, sizes);
@@ -160,6 +181,23 @@ class ReferencePart final : public backend::Part {
 
  private:
   Listing listing_;
+};
+
+class ReferenceContext final : public backend::Context {
+ public:
+  explicit ReferenceContext(const std::vector<ir::Graph>& graphs) {
+    Constants constants;
+    parts_.reserve(graphs.size());
+    for (const ir::Graph& graph : graphs) parts_.emplace_back(list(graph, constants));
+    weight_bytes_ = constants.bytes();
+  }
+
+  const backend::Part& part(size_t index) const override { return parts_.at(index); }
+  int64_t weight_bytes() const override { return weight_bytes_; }
+
+ private:
+  std::vector<ReferencePart> parts_;
+  int64_t weight_bytes_ = 0;
 };
 
 class ReferenceBackend final : public backend::Backend {
@@ -172,12 +210,9 @@ class ReferenceBackend final : public backend::Backend {
     return std::nullopt;
   }
 
-  std::vector<std::unique_ptr<const backend::Part>> compile(std::vector<ir::Graph> parts,
-                                                            ThreadPool& /*pool*/) const override {
-    std::vector<std::unique_ptr<const backend::Part>> compiled;
-    compiled.reserve(parts.size());
-    for (const ir::Graph& graph : parts) compiled.push_back(std::make_unique<ReferencePart>(graph));
-    return compiled;
+  std::unique_ptr<const backend::Context> compile(std::vector<ir::Graph> parts,
+                                                  ThreadPool& /*pool*/) const override {
+    return std::make_unique<ReferenceContext>(parts);
   }
 };
 

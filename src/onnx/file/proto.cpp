@@ -229,9 +229,12 @@ class Parser {
 
 }  // namespace
 
+std::string_view name_of(const NodeProto& node) {
+  return node.name.empty() && !node.outputs.empty() ? node.outputs[0] : node.name;
+}
+
 ir::Origin origin_of(const NodeProto& node) {
-  const std::string_view name = node.name.empty() && !node.outputs.empty() ? node.outputs[0] : node.name;
-  return ir::Origin({.op_type = std::string(node.op_type), .name = std::string(name)});
+  return ir::Origin({.op_type = std::string(node.op_type), .name = std::string(name_of(node))});
 }
 
 ModelProto parse_model(const Storage& file) { return Parser(file).model(); }

@@ -78,6 +78,7 @@ struct NodeProto {
 };
 
 /// A node without a name goes by that of its first output.
+std::string_view name_of(const NodeProto& node);
 ir::Origin origin_of(const NodeProto& node);
 
 struct GraphProto {

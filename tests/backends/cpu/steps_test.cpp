@@ -18,16 +18,18 @@ namespace {
 
 using ::testing::ElementsAre;
 
-std::unique_ptr<const backend::Part> compile(std::string_view text) {
+std::unique_ptr<const backend::Context> compile(std::string_view text) {
+  static const std::unique_ptr<backend::Backend> backend = make_backend();
   std::vector<ir::Graph> graphs;
   graphs.push_back(ir::parse(text));
   ThreadPool pool(1);
-  return std::move(make_backend()->compile(std::move(graphs), pool)[0]);
+  return backend->compile(std::move(graphs), pool);
 }
 
 std::vector<std::string> kernels_of(std::string_view text) {
   std::vector<std::string> kernels;
-  for (const backend::StepInfo& step : compile(text)->bind({}, 1)->steps()) kernels.push_back(step.kernel);
+  for (const backend::StepInfo& step : compile(text)->part(0).bind({}, 1)->steps())
+    kernels.push_back(step.kernel);
   return kernels;
 }
 
@@ -102,11 +104,11 @@ TEST(CpuSteps, HalfPrecisionStaysOffThePlainLoops) {
 }
 
 TEST(CpuSteps, AttentionsMemoryGrowsLinearly) {
-  const auto part = compile("graph (%x: float32[1,s0,64]) { %y = attention(%x, %x, %x)  return %y }");
+  const auto context = compile("graph (%x: float32[1,s0,64]) { %y = attention(%x, %x, %x)  return %y }");
   const auto workspace = [&](int64_t length) {
     ir::Bindings sizes;
     sizes.set({0}, length);
-    return part->bind(sizes, 2)->workspace_bytes();
+    return context->part(0).bind(sizes, 2)->workspace_bytes();
   };
   EXPECT_LE(workspace(10'000), 10 * workspace(1'000));
 }

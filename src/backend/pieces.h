@@ -1,0 +1,17 @@
+// A composite that a back end refuses is offered again in pieces.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "backend/backend.h"
+
+namespace sprat::backend {
+
+/// Why the back end takes neither the node nor all its pieces, or nothing if it takes either.
+std::optional<std::string> refusal_even_in_pieces(const Backend& backend, const ir::Node& node);
+
+/// Replaces each composite that the back end refuses by its pieces. It leaves the regions alone.
+void decompose_refused(ir::Graph& graph, const Backend& backend);
+
+}  // namespace sprat::backend
