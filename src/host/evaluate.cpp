@@ -32,6 +32,11 @@ void evaluate(ir::Op op, const ir::Attributes& attributes, std::span<const Const
     case Op::arg_reduce: return arg_reduce(std::get<ir::ArgReduceAttrs>(attributes), inputs[0], output);
     case Op::cumsum: return cumsum(std::get<ir::CumsumAttrs>(attributes), inputs[0], output);
     case Op::matmul: return matmul(std::get<ir::MatMulAttrs>(attributes), inputs[0], inputs[1], output);
+    case Op::quantize: return quantize(inputs, output);
+    case Op::dequantize: return dequantize(inputs, output);
+    case Op::dynamic_scale:
+    case Op::dynamic_zero_point: return dynamic_parameter(op, inputs[0], output);
+    case Op::integer_matmul: return integer_matmul(std::get<ir::MatMulAttrs>(attributes), inputs, output);
     case Op::conv: return conv(std::get<ir::ConvAttrs>(attributes), inputs, output);
     case Op::pool: return pool(std::get<ir::PoolAttrs>(attributes), inputs[0], output);
     case Op::iota: return iota(output);

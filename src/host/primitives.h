@@ -33,6 +33,12 @@ void arg_reduce(const ir::ArgReduceAttrs& attrs, const ConstArray& x, const Arra
 void cumsum(const ir::CumsumAttrs& attrs, const ConstArray& x, const Array& y);
 void matmul(const ir::MatMulAttrs& attrs, const ConstArray& a, const ConstArray& b, const Array& y);
 
+// quantization.cpp
+void quantize(Operands operands, const Array& y);
+void dequantize(Operands operands, const Array& y);
+void dynamic_parameter(ir::Op op, const ConstArray& x, const Array& y);
+void integer_matmul(const ir::MatMulAttrs& attrs, Operands operands, const Array& y);
+
 // windows.cpp
 void conv(const ir::ConvAttrs& attrs, Operands operands, const Array& y);
 void pool(const ir::PoolAttrs& attrs, const ConstArray& x, const Array& y);
