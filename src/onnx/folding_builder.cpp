@@ -27,11 +27,11 @@ bool fits_in(const Value* value, int64_t limit) {
   return true;
 }
 
-std::optional<ir::Tensor> fold(const ir::Node& node, int64_t limit) {
+std::optional<ir::Tensor> fold(const Region& region, const ir::Node& node, int64_t limit) {
   // A window's work is not bounded by the sizes of its operands.
   if (ir::is_composite(node.op()) || node.op() == Op::conv || node.op() == Op::pool) return std::nullopt;
   const auto is_small_constant = [&](const Value* input) {
-    return input->constant() && fits_in(input, limit);
+    return region.elements_of(input) && fits_in(input, limit);
   };
   if (!std::ranges::all_of(node.inputs(), is_small_constant) || !fits_in(node.output(), limit))
     return std::nullopt;
@@ -40,7 +40,7 @@ std::optional<ir::Tensor> fold(const ir::Node& node, int64_t limit) {
   if (!symbols.empty()) return std::nullopt;
 
   std::vector<ir::Tensor> operands;
-  for (const Value* input : node.inputs()) operands.push_back(*input->constant());
+  for (const Value* input : node.inputs()) operands.push_back(*region.elements_of(input));
   try {
     return host::fold(node.op(), node.attributes(), operands, node.output()->type());
   } catch (const Error& error) {
@@ -66,13 +66,21 @@ void expect_integers(const Value* value, std::string_view what) {
 
 Value* FoldingBuilder::add(Op op, std::vector<Value*> inputs, ir::Attributes attributes) {
   Value* result = Builder::add(op, std::move(inputs), std::move(attributes));
+  const ir::Node& node = *result->producer();
+  const auto is_dequantized = [&](const Value* input) { return region_.dequantized.contains(input); };
+  if (op == Op::dequantize || std::ranges::any_of(node.inputs(), is_dequantized)) {
+    if (std::optional<ir::Tensor> elements = fold(region_, node, SizeTracker::kMaxElements)) {
+      region_.dequantized.emplace(result, std::move(*elements));
+    }
+    return result;
+  }
   int64_t& folded_elements = region_.ledger.folded_elements;
   const int64_t limit = folded_elements < kMostFoldedElements ? kLargestFold : SizeTracker::kMaxElements;
-  if (std::optional<ir::Tensor> folded = fold(*result->producer(), limit)) {
+  if (std::optional<ir::Tensor> folded = fold(region_, node, limit)) {
     folded_elements += folded->size();
     return constant(std::move(*folded));
   }
-  std::optional<Elements> elements = tracker().derive(*result->producer());
+  std::optional<Elements> elements = tracker().derive(node);
   return elements ? tracked(result, std::move(*elements)) : result;
 }
 
@@ -120,7 +128,7 @@ int64_t FoldingBuilder::list_length(const Value* list, std::string_view what) {
 
 std::vector<Dim> FoldingBuilder::dims_of(Value* value, std::string_view what) {
   list_length(value, what);
-  if (value->constant()) return ir::to_shape(known_integers(value, what));
+  if (region_.elements_of(value)) return ir::to_shape(known_integers(value, what));
   if (const std::optional<Elements> elements = tracker().elements(value)) return numerators(*elements);
 
   // Where only some entries of a list come from data, the others keep their expressions.
@@ -177,8 +185,13 @@ std::vector<Dim> FoldingBuilder::read_dims(Value* value, bool are_sizes) {
   return symbols;
 }
 
+Value* FoldingBuilder::as_setting(Value* value) {
+  const auto found = region_.dequantized.find(value);
+  return found == region_.dequantized.end() ? value : constant(found->second);
+}
+
 const ir::Tensor& FoldingBuilder::known(const Value* value, std::string_view what) const {
-  if (value->constant()) return *value->constant();
+  if (const ir::Tensor* elements = region_.elements_of(value)) return *elements;
   std::vector<std::string> inputs = region_.inputs_behind(value);
   if (!inputs.empty()) throw ValuesNeeded(std::move(inputs));
   fail(ErrorCode::unsupported, what, " must be known before the model runs, but only the run computes it; ",

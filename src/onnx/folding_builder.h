@@ -48,6 +48,10 @@ class FoldingBuilder : public ir::Builder {
   /// Binds a new symbol to each element of an int64 tensor.
   std::vector<ir::Dim> read_dims(ir::Value* value, bool are_sizes);
 
+  /// A dequantise is never folded, since back ends want a weight's integers. For an operand that is no weight
+  /// but a setting, this gives the constant that it comes to, if any; else `value`, which may be null.
+  ir::Value* as_setting(ir::Value* value);
+
   // For what the graph's form depends on. These throw ValuesNeeded if the model's inputs decide it.
   const ir::Tensor& known(const ir::Value* value, std::string_view what) const;
   int64_t known(const ir::Dim& dim, std::string_view what);

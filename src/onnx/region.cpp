@@ -23,6 +23,11 @@ std::vector<ir::Symbol> symbols_of(const ir::Dim& dim) {
   return symbols;
 }
 
+const ir::Tensor* Region::elements_of(const ir::Value* value) const {
+  const auto found = dequantized.find(value);
+  return found == dequantized.end() ? value->constant() : &found->second;
+}
+
 std::vector<std::string> Region::inputs_behind(const ir::Value* value) const {
   std::vector<std::string> names;
   std::unordered_set<const ir::Value*> seen;

@@ -48,6 +48,9 @@ struct Region {
 
   SymbolTable& symbols() const { return ledger.symbols; }
 
+  /// Those of a constant, or of a value in `dequantized`; else null.
+  const ir::Tensor* elements_of(const ir::Value* value) const;
+
   /// The names of the model's inputs that fix `value` once they are known. Empty if it changes within a
   /// run, or depends on no input.
   std::vector<std::string> inputs_behind(const ir::Value* value) const;
@@ -58,6 +61,8 @@ struct Region {
   SizeTracker tracker;
   /// For each input of a body, the outer value that it stands for; null for one that a loop carries.
   std::unordered_map<const ir::Value*, const ir::Value*> passed_in;
+  /// The elements of the small values that would be constants, if a dequantise were folded.
+  std::unordered_map<const ir::Value*, ir::Tensor> dequantized;
 };
 
 }  // namespace sprat::onnx

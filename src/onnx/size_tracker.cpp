@@ -232,6 +232,7 @@ std::optional<Fraction> SizeTracker::apply_binary(Op op, const Fraction& a, cons
 
 std::optional<Elements> SizeTracker::derive_elementwise(const ir::Node& node,
                                                         const std::vector<Elements>& operands) const {
+  if (operands.size() == 3 && node.op() != Op::select) return std::nullopt;
   const ir::Value* output = node.output();
   std::vector<Elements> full;
   full.reserve(operands.size());

@@ -38,6 +38,8 @@ double bytes_of(const Value* value) {
 }
 
 bool is_known(const Node* node) {
+  // Back ends want a weight's integers, which are also a quarter of the size.
+  if (node->op() == Op::dequantize || node->op() == Op::fence) return false;
   if (node->outputs().size() != 1 || !node->regions().empty()) return false;
   if (!std::ranges::all_of(node->inputs(), [](const Value* input) { return input->constant(); }))
     return false;
@@ -56,7 +58,8 @@ bool is_read_in_place(const Node* node) {
 double multiply_adds(const Node* node) {
   const double results = count_of(node->output()->shape());
   switch (node->op()) {
-    case Op::matmul: return results * count_of({node->input(0)->shape().back()});
+    case Op::matmul:
+    case Op::integer_matmul: return results * count_of({node->input(0)->shape().back()});
     case Op::conv:
       return results * count_of({node->input(1)->shape().begin() + 1, node->input(1)->shape().end()});
     case Op::pool: return results * count_of(to_shape(node->attrs<PoolAttrs>().window));

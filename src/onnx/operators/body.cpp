@@ -32,6 +32,8 @@ Value* Body::capture(Value* outer) {
   inner = region_.graph.add_input(outer->type(), outer->name);
   region_.passed_in[inner] = outer;
   arguments_.push_back(outer);
+  if (const ir::Tensor* elements = node_.region().elements_of(outer))
+    region_.dequantized.emplace(inner, *elements);
   if (std::optional<Elements> elements = node_.tracker().elements(outer)) {
     region_.tracker.record(inner, std::move(*elements));
   }

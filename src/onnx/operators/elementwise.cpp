@@ -43,7 +43,7 @@ Value* mod(NodeContext& node) {
 
 Value* pow(NodeContext& node) {
   Value* base = node.input(0);
-  Value* exponent = node.input(1);
+  Value* exponent = node.as_setting(node.input(1));
   // An integer base must not truncate a fractional exponent, nor a 16-bit base round a wider one.
   DType working = base->dtype();
   if (is_integer(working) && is_float(exponent->dtype())) working = DType::f64;
@@ -131,8 +131,8 @@ Value* clip(NodeContext& node) {
   if (node.opset() < 11 && node.input_count() == 1) {
     return x.clamp(node.real("min", Limits::lowest()), node.real("max", Limits::max()));
   }
-  Value* low = node.optional_input(1);
-  Value* high = node.optional_input(2);
+  Value* low = node.as_setting(node.optional_input(1));
+  Value* high = node.as_setting(node.optional_input(2));
   const std::optional<float> constant_low = constant_bound(low, -Limits::infinity());
   const std::optional<float> constant_high = constant_bound(high, Limits::infinity());
   if (is_float(x->dtype()) && constant_low && constant_high) return x.clamp(*constant_low, *constant_high);

@@ -16,6 +16,16 @@ using ir::Op;
 using ir::Shape;
 using ir::Value;
 
+// A vector has one value for each row of the first operand, or each column of the second.
+Value* zero_point_for(NodeContext& node, size_t index, const Value* matrices) {
+  Value* zero_point = node.optional_input(index + 2);
+  if (!zero_point) return node.scalar(matrices->dtype(), 0);
+  if (ir::element_count(zero_point->shape()) == 1) return node.reshape(zero_point, {});
+  if (index == 0 && zero_point->rank() == 1) zero_point = unsqueeze(node, zero_point, {1});
+  return aligned_to(node, zero_point, matrices->shape(), "a zero point");
+}
+
+template <Op kProduct>
 Value* matmul(NodeContext& node) {
   Value* a = node.input_of_rank(0, 1);
   Value* b = node.input_of_rank(1, 1);
@@ -28,7 +38,10 @@ Value* matmul(NodeContext& node) {
   }
   a = node.with_rank(a, rank);
   if (b->rank() > 2) b = node.with_rank(b, rank);
-  return squeeze(node, node.add(Op::matmul, {a, b}, ir::MatMulAttrs{}), added);
+  std::vector<Value*> operands = {a, b};
+  if (kProduct == Op::integer_matmul)
+    operands = {a, b, zero_point_for(node, 0, a), zero_point_for(node, 1, b)};
+  return squeeze(node, node.add(kProduct, std::move(operands), ir::MatMulAttrs{}), added);
 }
 
 Value* gemm(NodeContext& node) {
@@ -209,7 +222,8 @@ constexpr size_t kMostEinsumInputs = 64;
 constexpr Operator kOperators[] = {
     {"Einsum", kMostEinsumInputs, einsum},
     {"Gemm", 3, gemm},
-    {"MatMul", 2, matmul},
+    {"MatMul", 2, matmul<Op::matmul>},
+    {"MatMulInteger", 4, matmul<Op::integer_matmul>},
 };
 
 }  // namespace

@@ -152,7 +152,7 @@ Dim scaled_size(NodeContext& node, const Dim& size, Term scale, double rounding)
 std::vector<AxisChange> changes_by_scales(NodeContext& node, const Ints& axes, Value* scales) {
   node.require(ir::Relation::equal, ir::element_count(scales->shape()), std::ssize(axes),
                "there are {} scales for {} axes");
-  scales = node.cast(node.reshape(scales, {std::ssize(axes)}), DType::f32);
+  scales = node.cast(node.reshape(node.as_setting(scales), {std::ssize(axes)}), DType::f32);
   std::vector<AxisChange> changes;
   for (int64_t i = 0; i < std::ssize(axes); ++i) {
     const Dim from = node.input(0)->shape()[axes[i]];

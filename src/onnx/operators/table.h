@@ -25,6 +25,7 @@ Family generator_operators();
 Family indexing_operators();
 Family normalization_operators();
 Family product_operators();
+Family quantization_operators();
 Family reduction_operators();
 Family resize_operators();
 Family sequence_operators();
