@@ -15,13 +15,6 @@ namespace {
 using Factor = AxisMap::Factor;
 using Factors = std::vector<Factor>;
 
-std::optional<Dim> exact_quotient(const Dim& a, const Dim& b) {
-  if (a == b) return Dim(1);
-  if (a == 0 || b == 0) return std::nullopt;
-  Dim quotient = floor_div(a, b);
-  return quotient * b == a ? std::optional(quotient) : std::nullopt;
-}
-
 /// Splits factors until each axis of `shape` is a row of whole ones, and gives the index at which each row
 /// starts, then the number of factors.
 std::optional<Ints> cut(Factors& factors, const Shape& shape) {
@@ -90,10 +83,39 @@ std::optional<Ints> with_units_placed(const Ints& perm, const Shape& source, con
   return result;
 }
 
+/// With an axis for each factor.
+LayoutPlan plan_of(const Factors& factors, const Shape& after) {
+  LayoutPlan plan{.before = Shape(factors.size()), .after = after};
+  for (const Factor& factor : factors) {
+    plan.before[factor.place] = factor.size;
+    plan.perm.push_back(factor.place);
+  }
+  return plan;
+}
+
 }  // namespace
 
 bool is_layout(const Node* node) {
   return node != nullptr && (node->op() == Op::reshape || node->op() == Op::transpose);
+}
+
+std::optional<Dim> exact_quotient(const Dim& a, const Dim& b) {
+  if (a == b) return Dim(1);
+  if (a == 0 || b == 0) return std::nullopt;
+  Dim quotient = floor_div(a, b);
+  return quotient * b == a ? std::optional(quotient) : std::nullopt;
+}
+
+double typical_count(const Shape& shape) {
+  constexpr double kTypicalSize = 64;  // Between the usual batches and the usual lengths.
+  double count = 1;
+  for (const Dim& size : shape)
+    count *= size.is_constant() ? static_cast<double>(size.value()) : kTypicalSize;
+  return count;
+}
+
+std::optional<int64_t> Unfolding::source_axis(int64_t axis) const {
+  return starts[axis + 1] == starts[axis] + 1 ? std::optional(perm[starts[axis]]) : std::nullopt;
 }
 
 bool AxisMap::apply(const Node& node) {
@@ -122,7 +144,7 @@ bool AxisMap::transpose(const Ints& perm) {
   return true;
 }
 
-LayoutPlan AxisMap::plan() const {
+LayoutPlan AxisMap::plan(int64_t max_rank) const {
   if (!moves_data()) return {shape_, identity_order(std::ssize(shape_)), shape_};
 
   // The same mapping seen from the source: its factors in order, each with the place that it goes to.
@@ -130,19 +152,27 @@ LayoutPlan AxisMap::plan() const {
   for (int64_t index = 0; index < std::ssize(factors_); ++index) {
     forward[factors_[index].place] = {factors_[index].size, index};
   }
-  const auto from_source = sorting_order(forward, source_);
+  const auto from_source = std::ssize(source_) <= max_rank ? sorting_order(forward, source_) : std::nullopt;
   if (from_source) {
     if (auto perm = with_units_placed(*from_source, source_, shape_))
       return {source_, std::move(*perm), shape_};
   }
-  if (const auto back = sorting_order(factors_, shape_))
+  if (const auto back = std::ssize(shape_) <= max_rank ? sorting_order(factors_, shape_) : std::nullopt)
     return {permute(shape_, *back), inverse(*back), shape_};
   if (from_source) return {source_, *from_source, shape_};
+  return lowest_plan();
+}
 
-  LayoutPlan plan{.after = shape_};
-  for (const Factor& factor : forward) plan.before.push_back(factor.size);
-  for (const Factor& factor : factors_) plan.perm.push_back(factor.place);
-  return plan;
+LayoutPlan AxisMap::lowest_plan() const { return plan_of(factors_, shape_); }
+
+std::optional<Unfolding> AxisMap::unfold(const Shape& shape) const {
+  const int64_t rank = std::ssize(shape);
+  if (!moves_data()) return Unfolding{shape, identity_order(rank), identity_order(rank + 1)};
+  Factors factors = factors_;
+  auto starts = cut(factors, shape);
+  if (!starts) return std::nullopt;
+  LayoutPlan plan = plan_of(factors, shape);
+  return Unfolding{std::move(plan.before), std::move(plan.perm), std::move(*starts)};
 }
 
 }  // namespace sprat::passes

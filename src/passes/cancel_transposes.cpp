@@ -16,8 +16,6 @@ using namespace ir;
 
 namespace {
 
-/// Stands for a size that is known only at run time, when tensors are compared by their sizes.
-constexpr double kTypicalSize = 64;
 /// A constant up to this many elements is transposed once, for nothing; a larger one is a weight.
 constexpr int64_t kMaxFreeConstant = 1 << 20;
 /// A transpose between two reshapes, and one that use_channels_last put beside them.
@@ -193,9 +191,7 @@ void add_cost(const Crossing& crossing, const Ints& perm, Cost& cost) {
   if (crossing.is_entry && !is_identity(perm)) merges = merges && map.transpose(perm);
 
   const int64_t transposes = !merges ? 2 : map.moves_data() ? 1 : 0;
-  auto elements = static_cast<double>(transposes);
-  for (const Dim& size : shape)
-    elements *= size.is_constant() ? static_cast<double>(size.value()) : kTypicalSize;
+  const double elements = static_cast<double>(transposes) * typical_count(shape);
   cost.transposes += transposes;
   cost.elements += elements;
   cost.entering_elements += crossing.is_entry ? elements : 0;

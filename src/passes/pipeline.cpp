@@ -9,6 +9,8 @@
 #include "passes/fuse_normalize.h"
 #include "passes/merge_duplicates.h"
 #include "passes/merge_scales.h"
+#include "passes/rank/narrow_layout.h"
+#include "passes/rank/reduce_rank.h"
 #include "passes/remove_dead_code.h"
 #include "passes/simplify_algebra.h"
 #include "passes/simplify_layout.h"
@@ -40,6 +42,9 @@ std::vector<Pass> pipeline(const PipelineOptions& options) {
   const Pass pads{"fold_pads", fold_pads};
   const Pass halves{"widen_halves", widen_halves};
   const Pass scales{"fold_scales", fold_scales};
+  const Pass rank{"reduce_rank",
+                  [limit = options.max_rank](ir::Graph& graph) { return reduce_rank(graph, limit); }};
+  const Pass narrow{"narrow_layout", narrow_layout};
 
   std::vector<Pass> passes;
   const auto then = [&](std::initializer_list<Pass> next) { passes.insert(passes.end(), next); };
@@ -53,6 +58,9 @@ std::vector<Pass> pipeline(const PipelineOptions& options) {
   then({transposes, duplicates, layout, algebra, constants});
   // With the transposes gone, more pads and scales lie next to their convolution or product.
   then({pads, scales, scale_chains, duplicates, dead_code});
+  // The passes above may raise a rank, and those that follow here never do.
+  if (options.max_rank < ir::kMaxRank)
+    then({rank, duplicates, algebra, constants, narrow, duplicates, dead_code});
   return passes;
 }
 

@@ -24,7 +24,7 @@ struct PipelineOptions {
 struct Pass {
   std::string_view name;
   /// Rewrites one graph, without its regions, and says whether anything changed.
-  bool (*rewrite)(ir::Graph&) = nullptr;
+  std::function<bool(ir::Graph&)> rewrite;
 
   /// The same for a graph and all its regions.
   bool run(ir::Graph& graph) const;
