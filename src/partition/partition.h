@@ -32,7 +32,9 @@ struct Refusal {
 struct BrokenGroup {
   std::string name;
   size_t backend = 0;
-  /// From a member, through what cannot join the part, to a member. Empty if they lie in different regions.
+  /// From a member, through what cannot join the part, to a member. Each node waits for the one before it, or
+  /// is in one group with it. Empty if the members lie in different regions or on different back ends. Once a
+  /// graph's paths hold a million nodes in all, the others keep only their ends and the obstacle.
   std::vector<const ir::Node*> path;
   /// The same in words, by the model's names.
   std::string reason;
