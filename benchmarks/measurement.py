@@ -13,6 +13,7 @@ import accuracy
 import catalogue
 from contestant import Contestant, EngineError
 from sprat import _core
+from sprat._load import compile_native
 
 # ONNX Runtime's threads spin for tens of milliseconds after a run, at the next engine's cost.
 _PAUSE_SECONDS = 0.1
@@ -77,7 +78,7 @@ def measure(folder: Path, settings: Settings) -> Result:
 
     if "sprat" in result.figures:
         shapes = {name: list(array.shape) for name, array in inputs.items()}
-        compiled = _core.Model(str(model), settings.threads, ["cpu"], "")
+        compiled = compile_native(model, threads=settings.threads).method()
         result.flops = compiled.describe(shapes)["flops"]
     return result
 

@@ -1,38 +1,21 @@
 // sprat._core: the library, for the Python package. Its types are declared in sprat/_core.pyi.
 #include <nanobind/nanobind.h>
-#include <nanobind/stl/optional.h>
-#include <nanobind/stl/vector.h>
 
 #include <algorithm>
 
+#include "arguments.h"
 #include "arrays.h"
+#include "backend/registry.h"
 #include "backends/cpu/cpu_backend.h"
 #include "compiler/model.h"
+#include "description.h"
 #include "text.h"
 
 namespace sprat::python {
 namespace {
 
+using compiler::Method;
 using compiler::Model;
-
-// A model given as bytes is read in place.
-class PythonBytes final : public Storage {
- public:
-  explicit PythonBytes(nb::bytes bytes)
-      : view_(std::as_bytes(std::span(bytes.c_str(), bytes.size()))), owner_(bytes.release()) {}
-  PythonBytes(const PythonBytes&) = delete;
-  PythonBytes& operator=(const PythonBytes&) = delete;
-  ~PythonBytes() override {
-    const nb::gil_scoped_acquire gil;
-    owner_.dec_ref();
-  }
-
-  std::span<const std::byte> bytes() const override { return view_; }
-
- private:
-  std::span<const std::byte> view_;
-  nb::handle owner_;
-};
 
 template <class Work>
 auto without_gil(const Work& work) {
@@ -40,99 +23,45 @@ auto without_gil(const Work& work) {
   return work();
 }
 
-void load(Model* self, nb::handle source, int threads, const nb::list& backends, nb::handle dump_passes) {
-  compiler::LoadOptions options = {
-      .threads = threads, .backends = {}, .dump_passes = path_from_python(dump_passes)};
+void load(Model* self, const nb::list& methods, int threads, const nb::list& backends,
+          const nb::dict& placement, nb::handle dump_passes) {
+  compiler::LoadOptions options = {.threads = threads,
+                                   .backends = {},
+                                   .placement = placement_from_python(placement),
+                                   .dump_passes = path_from_python(dump_passes)};
   for (const nb::handle name : backends) options.backends.push_back(name_from_python(name));
-  onnx::Source file;
-  if (nb::isinstance<nb::bytes>(source)) {
-    file.storage = std::make_shared<PythonBytes>(nb::borrow<nb::bytes>(source));
-  } else {
-    file.path = path_from_python(source);
-  }
-  without_gil([&] {
-    if (!file.storage) file.storage = map_file(file.path);
-    new (self) Model(std::move(file), options);
-  });
+  std::vector<compiler::MethodSource> sources = methods_from_python(methods);
+  without_gil([&] { new (self) Model(std::move(sources), options); });
 }
 
-nb::list shape_to_python(const std::vector<runtime::DeclaredSize>& shape) {
-  nb::list sizes;
-  for (const runtime::DeclaredSize& size : shape) {
-    if (const auto* name = std::get_if<std::string>(&size)) {
-      sizes.append(shown(*name));
-    } else {
-      sizes.append(std::get<int64_t>(size));
-    }
-  }
-  return sizes;
+nb::list method_names(const Model& model) {
+  nb::list names;
+  for (const std::string& name : model.method_names()) names.append(name_to_python(name));
+  return names;
 }
 
-nb::list ports(const std::vector<runtime::TensorSpec>& specs) {
-  nb::list list;
-  for (const runtime::TensorSpec& spec : specs) {
-    const nb::object dtype = spec.dtype ? nb::object(shown(to_string(*spec.dtype))) : nb::none();
-    const nb::object shape = spec.shape ? nb::object(shape_to_python(*spec.shape)) : nb::none();
-    list.append(nb::make_tuple(name_to_python(spec.name), dtype, shape));
-  }
-  return list;
-}
-
-nb::list run(Model& model, const nb::dict& feeds, runtime::Profile* profile) {
-  const Inputs inputs(feeds, model.signature());
-  Outputs outputs(model.signature().outputs().size());
-  without_gil([&] { model.run(inputs.feeds(), outputs, profile); });
+nb::list run(Method& method, const nb::dict& feeds, runtime::Profile* profile) {
+  const Inputs inputs(feeds, method.signature());
+  Outputs outputs(method.signature().outputs().size());
+  without_gil([&] { method.run(inputs.feeds(), outputs, profile); });
   return outputs.take_arrays();
 }
 
-nb::dict step_to_python(const runtime::StepRecord& step) {
-  nb::list nodes;
-  for (const ir::SourceNode& source : step.info.origin.sources()) nodes.append(shown(source.name));
-  nb::dict entry;
-  entry["kernel"] = shown(step.info.kernel);
-  entry["nodes"] = nodes;
-  return entry;
-}
-
-nb::list profile(Model& model, const nb::dict& feeds) {
+nb::list profile(Method& method, const nb::dict& feeds) {
   runtime::Profile timings;
-  run(model, feeds, &timings);
-  nb::list steps;
-  for (const runtime::StepRecord& step : timings.steps()) {
-    nb::dict entry = step_to_python(step);
-    entry["seconds"] = step.seconds;
-    entry["flops"] = step.info.flops;
-    steps.append(entry);
-  }
-  return steps;
+  run(method, feeds, &timings);
+  return profile_to_python(timings);
 }
 
-nb::dict describe(const Model& model, const nb::dict& given_shapes) {
-  std::map<std::string, ir::Ints> shapes;
-  for (const auto& [name, shape] : given_shapes) {
-    if (!nb::try_cast(shape, shapes[name_from_python(name)])) {
-      throw nb::type_error("a shape must be a list of integers that fit in 64 bits");
-    }
-  }
-  const compiler::Description description = without_gil([&] { return model.describe(shapes); });
-
-  nb::dict operators;
-  for (const auto& [type, count] : description.operator_counts) operators[shown(type)] = count;
-  nb::list steps;
-  for (const runtime::StepRecord& step : description.survey.steps) {
-    nb::dict entry = step_to_python(step);
-    entry["backend"] = shown(step.backend);
-    entry["reference"] = step.info.reference;
-    steps.append(entry);
-  }
-  nb::dict result;
-  result["operators"] = operators;
-  result["weight_bytes"] = description.weight_bytes;
-  result["arena_bytes"] = description.survey.arena_bytes;
-  result["flops"] = description.survey.flops;
-  result["steps"] = steps;
-  return result;
+nb::dict describe(const Method& method, const nb::dict& given_shapes) {
+  const std::map<std::string, ir::Ints> shapes = shapes_from_python(given_shapes);
+  return description_to_python(without_gil([&] { return method.describe(shapes); }));
 }
+
+// Python cannot be relied on to destroy an object at once.
+struct WarmScope {
+  std::optional<backend::KeepWarm> scope{std::in_place};
+};
 
 nb::object read_tensor(nb::handle given_path) {
   const std::string path = path_from_python(given_path);
@@ -192,16 +121,28 @@ NB_MODULE(_core, module) {
   // A daemon thread that still holds a model at exit is no leak of ours.
   nb::set_leak_warnings(false);
   add_exceptions(module);
-  nb::class_<Model>(module, "Model")
-      .def("__init__", load, "source"_a, "threads"_a, "backends"_a, "dump_passes"_a)
-      .def_prop_ro("inputs", [](const Model& model) { return ports(model.signature().inputs()); })
-      .def_prop_ro("outputs", [](const Model& model) { return ports(model.signature().outputs()); })
-      .def_prop_ro("threads", &Model::threads)
+  nb::class_<Method>(module, "Method")
+      .def_prop_ro("inputs",
+                   [](const Method& method) { return ports_to_python(method.signature().inputs()); })
+      .def_prop_ro("outputs",
+                   [](const Method& method) { return ports_to_python(method.signature().outputs()); })
       .def(
-          "run", [](Model& model, const nb::dict& feeds) { return run(model, feeds, nullptr); }, "feeds"_a)
+          "run", [](Method& method, const nb::dict& feeds) { return run(method, feeds, nullptr); }, "feeds"_a)
       .def("profile", profile, "feeds"_a)
       .def("describe", describe, "shapes"_a)
-      .def("text", [](const Model& model) { return shown(model.text()); });
+      .def("text", [](const Method& method) { return shown(method.text()); });
+  nb::class_<Model>(module, "Model")
+      .def("__init__", load, "methods"_a, "threads"_a, "backends"_a, "placement"_a, "dump_passes"_a)
+      .def_prop_ro("threads", &Model::threads)
+      .def_prop_ro("method_names", method_names)
+      .def(
+          "method", [](const Model& model, nb::handle name) { return &model.method(name_from_python(name)); },
+          "name"_a = "main", nb::rv_policy::reference_internal);
+  nb::class_<WarmScope>(module, "KeepWarm")
+      .def(nb::init<>())
+      .def(
+          "end", [](WarmScope& warm) { warm.scope.reset(); }, nb::call_guard<nb::gil_scoped_release>());
+  module.def("device_counters", device_counters);
   module.def("cpu_isa", [] { return shown(sprat::cpu::best_kernels().name); });
   module.def("measure_peak_gflops", sprat::cpu::measure_peak_gflops, "threads"_a,
              nb::call_guard<nb::gil_scoped_release>());

@@ -5,11 +5,23 @@
 """
 
 from sprat._core import Error
-from sprat._model import Model, load
+from sprat._devices import device_counters, keep_warm
+from sprat._load import load
+from sprat._method import Method
+from sprat._model import Model
 from sprat._outputs import Outputs
 from sprat._tensor_spec import TensorSpec
 
-__all__ = ["Error", "Model", "Outputs", "TensorSpec", "load"]
+__all__ = [
+    "Error",
+    "Method",
+    "Model",
+    "Outputs",
+    "TensorSpec",
+    "device_counters",
+    "keep_warm",
+    "load",
+]
 __version__ = "0.1.0"
 
 

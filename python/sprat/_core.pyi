@@ -6,6 +6,12 @@ from numpy.typing import NDArray
 
 # A name, NumPy's name for the element type, and a shape. None is for what the first run decides.
 _Port: TypeAlias = tuple[str, str | None, list[int | str] | None]
+# A method's name, its path or bytes, and the shapes that its inputs are fixed to.
+_MethodSource: TypeAlias = tuple[str, str | bytes, dict[str, list[int]]]
+# A node's name or pattern, and where the user wrote it.
+_Pattern: TypeAlias = tuple[str, str]
+_Group: TypeAlias = tuple[str, list[_Pattern]]
+_Rule: TypeAlias = tuple[_Pattern, str]
 
 class Error(Exception):
     code: str
@@ -20,11 +26,63 @@ class Step(TypedDict):
     nodes: list[str]
 
 @type_check_only
+class Placement(TypedDict):
+    groups: list[_Group]
+    pins: list[_Rule]
+    exclusions: list[_Rule]
+    keep_small_parts: bool
+
+@type_check_only
+class Refusal(TypedDict):
+    backend: str
+    reason: str
+
+@type_check_only
+class Node(TypedDict):
+    operator: str
+    names: list[str]
+    refusals: list[Refusal]
+
+@type_check_only
+class Part(TypedDict):
+    number: int
+    backend: str
+    region: str | None
+    nodes: list[Node]
+
+@type_check_only
+class Crossing(TypedDict):
+    source: int | str
+    target: int | str
+    name: str
+    type: str
+    bytes: int | None
+
+@type_check_only
+class BrokenGroup(Refusal):
+    name: str
+    path: list[str]
+
+@type_check_only
+class DeviceCounters(TypedDict):
+    opened: int
+    closed: int
+    failed: int
+    reused: int
+    contexts_created: int
+    contexts_freed: int
+
+@type_check_only
 class Description(TypedDict):
     operators: dict[str, int]
     weight_bytes: int
     arena_bytes: int | None
     flops: int | None
+    highest_rank_before: int
+    highest_rank_after: int
+    parts: list[Part]
+    crossings: list[Crossing]
+    broken_groups: list[BrokenGroup]
     steps: list[Step]
 
 @type_check_only
@@ -34,16 +92,11 @@ class TimedStep(TypedDict):
     seconds: float
     flops: int
 
-class Model:
-    def __init__(
-        self, source: str | bytes, threads: int, backends: list[str], dump_passes: str
-    ) -> None: ...
+class Method:
     @property
     def inputs(self) -> list[_Port]: ...
     @property
     def outputs(self) -> list[_Port]: ...
-    @property
-    def threads(self) -> int: ...
     def run(self, feeds: object) -> list[NDArray[Any]]:
         """Raises TypeError unless given a dict of C-contiguous, aligned, native-endian arrays."""
 
@@ -52,6 +105,25 @@ class Model:
     def text(self) -> str:
         """Raises Error for a model that is compiled on its first run, until that run."""
 
+class Model:
+    def __init__(
+        self,
+        methods: list[_MethodSource],
+        threads: int,
+        backends: list[str],
+        placement: Placement,
+        dump_passes: str,
+    ) -> None: ...
+    @property
+    def threads(self) -> int: ...
+    @property
+    def method_names(self) -> list[str]: ...
+    def method(self, name: str = "main") -> Method: ...
+
+class KeepWarm:
+    def end(self) -> None: ...
+
+def device_counters() -> dict[str, DeviceCounters]: ...
 def cpu_isa() -> str: ...
 def measure_peak_gflops(threads: int) -> float: ...
 def read_tensor(path: str) -> NDArray[Any]: ...

@@ -11,7 +11,8 @@ import onnx
 from onnx.backend import base
 
 from sprat._errors import refusal
-from sprat._model import Model, load
+from sprat._load import load
+from sprat._model import Model
 
 __all__ = ["is_compatible", "prepare", "run_model", "run_node", "supports_device"]
 

@@ -1,5 +1,7 @@
 #include "backend/pieces.h"
 
+#include <unordered_set>
+
 #include "ir/decompose.h"
 
 namespace sprat::backend {
@@ -33,15 +35,12 @@ std::optional<std::string> refusal_even_in_pieces(const Backend& backend, const 
 }
 
 void decompose_refused(ir::Graph& graph, const Backend& backend) {
-  // The pieces may hold simpler composites, which are offered in the next round.
-  for (bool changed = true; changed;) {
-    changed = false;
-    for (ir::Node* node : graph.nodes()) {
-      if (node->erased() || !ir::is_composite(node->op()) || !backend.refusal(*node)) continue;
-      ir::decompose(graph, node);
-      changed = true;
-    }
+  std::unordered_set<const ir::Node*> taken_in_groups;
+  for (const Group& group : backend.groups(graph)) {
+    if (!group.refusal) taken_in_groups.insert(group.nodes.begin(), group.nodes.end());
   }
+  ir::decompose_where(
+      graph, [&](const ir::Node& node) { return !taken_in_groups.contains(&node) && backend.refusal(node); });
 }
 
 }  // namespace sprat::backend

@@ -11,7 +11,8 @@ namespace sprat::backend {
 /// Why the back end takes neither the node nor all its pieces, or nothing if it takes either.
 std::optional<std::string> refusal_even_in_pieces(const Backend& backend, const ir::Node& node);
 
-/// Replaces each composite that the back end refuses by its pieces. It leaves the regions alone.
+/// Replaces each composite that the back end takes neither alone nor in a group by its pieces. It leaves the
+/// regions alone.
 void decompose_refused(ir::Graph& graph, const Backend& backend);
 
 }  // namespace sprat::backend

@@ -1,48 +1,32 @@
 #include "compiler/compile.h"
 
+#include <algorithm>
 #include <array>
 
+#include "backend/pieces.h"
+#include "backend/registry.h"
+#include "compiler/pass_dump.h"
 #include "compiler/signatures.h"
-#include "compiler/split.h"
-#include "ir/decompose.h"
+#include "partition/fences.h"
+#include "passes/fold_constants.h"
+#include "passes/highest_rank.h"
 #include "passes/pipeline.h"
+#include "passes/widen_halves.h"
 
 namespace sprat::compiler {
 namespace {
 
-void decompose_refused(ir::Graph& graph, const backend::Backend& backend) {
-  // The pieces may hold simpler composites, which are offered in the next round.
-  for (bool changed = true; changed;) {
-    changed = false;
-    for (ir::Node* node : graph.nodes()) {
-      if (node->erased() || !ir::is_composite(node->op()) || !backend.refusal(*node)) continue;
-      ir::decompose(graph, node);
-      changed = true;
-    }
+// Any back end can work at a low rank or channels-last, so one that asks for it is enough. Widening would
+// take 16-bit arithmetic from one that has it, so that waits for the parts unless all ask.
+backend::Limits common_limits(backend::Backends backends) {
+  backend::Limits common = {.widen_halves = true};
+  for (const auto& backend : backends) {
+    const backend::Limits limits = backend->limits();
+    common.channels_last = common.channels_last || limits.channels_last;
+    common.widen_halves = common.widen_halves && limits.widen_halves;
+    common.max_rank = std::min(common.max_rank, limits.max_rank);
   }
-  for (ir::Node* node : graph.nodes()) {
-    for (ir::Graph& region : node->regions()) decompose_refused(region, backend);
-  }
-}
-
-std::vector<runtime::CompiledPart> compile_parts(std::vector<PartGraph> parts, Backends backends,
-                                                 ThreadPool& pool) {
-  std::vector<runtime::CompiledPart> compiled(parts.size());
-  for (size_t backend = 0; backend < backends.size(); ++backend) {
-    std::vector<size_t> positions;
-    std::vector<ir::Graph> graphs;
-    for (size_t i = 0; i < parts.size(); ++i) {
-      if (parts[i].backend != backend) continue;
-      positions.push_back(i);
-      graphs.push_back(std::move(parts[i].graph));
-    }
-    if (graphs.empty()) continue;
-    const std::shared_ptr context = backends[backend]->compile(std::move(graphs), pool);
-    for (size_t i = 0; i < positions.size(); ++i) {
-      compiled[positions[i]] = {std::string(backends[backend]->name()), {context, &context->part(i)}};
-    }
-  }
-  return compiled;
+  return common;
 }
 
 std::vector<ir::Port> ports_of(std::span<ir::Value* const> values, std::string_view stem) {
@@ -55,42 +39,84 @@ std::vector<ir::Port> ports_of(std::span<ir::Value* const> values, std::string_v
 
 }  // namespace
 
-void prepare(ir::Graph& graph, Backends backends, const CompileOptions& options) {
+ProgramBuilder::ProgramBuilder(backend::Backends backends, const CompileOptions& options)
+    : backends_(backends), options_(options), limits_(common_limits(backends)) {
   ensure(!backends.empty(), "there is no back end to compile for");
-  const backend::Backend& first = *backends.front();
-  if (options.optimize) {
-    const backend::Limits limits = first.limits();
-    passes::optimize(graph, {.channels_last = limits.channels_last,
-                             .widen_halves = limits.widen_halves,
-                             .after_pass = options.after_pass});
+}
+
+void ProgramBuilder::run_passes(ir::Graph& graph) const {
+  partition::add_fences(graph, options_.wishes);
+  passes::optimize(graph, {.channels_last = limits_.channels_last,
+                           .widen_halves = limits_.widen_halves,
+                           .max_rank = limits_.max_rank,
+                           .after_pass = options_.after_pass});
+  partition::remove_fences(graph);
+}
+
+void ProgramBuilder::adapt(ir::Graph& part, const backend::Backend& backend) const {
+  if (options_.optimize && !limits_.widen_halves && backend.limits().widen_halves &&
+      passes::widen_halves(part)) {
+    passes::fold_constants(part);
   }
-  decompose_refused(graph, first);
-  graph.remove_unused();
-  if (options.after_pass) options.after_pass("decompose_refused", graph);
+  backend::decompose_refused(part, backend);
 }
 
-std::shared_ptr<const runtime::Program> lower(ir::Model model, Backends backends, ThreadPool& pool) {
-  std::vector<PartGraph> parts;
-  std::vector<runtime::Method> methods;
-  methods.push_back(
-      {std::string(runtime::kMainMethod), signature_of(model), split(model.graph, backends, parts)});
+Report ProgramBuilder::add_method(std::string name, ir::Model model) {
+  const int64_t rank_before = passes::highest_rank(model.graph);
+  if (options_.optimize) run_passes(model.graph);
+  model.graph.remove_unused();
+
+  const size_t first_part = parts_.size();
+  const partition::Partition partition = partition::partition(model.graph, backends_, options_.wishes);
+  Report report = report_on(partition, backends_, first_part);
+  report.highest_rank_before = rank_before;
+  report.highest_rank_after = passes::highest_rank(model.graph);
+  report.text = brief_text(model.graph);
+
+  methods_.push_back(
+      {std::move(name), signature_of(model), split(model.graph, partition.units, weights_, parts_)});
   model = {};  // Now only the parts hold the weights.
-  return std::make_shared<runtime::Program>(std::move(methods),
-                                            compile_parts(std::move(parts), backends, pool));
+  for (PartGraph& part : std::span(parts_).subspan(first_part)) {
+    adapt(part.graph, *backends_[part.backend]);
+    weights_.share_constants(part.graph);
+  }
+  weights_.end_method();
+  return report;
 }
 
-std::shared_ptr<const runtime::Program> compile(ir::Graph graph, Backends backends, ThreadPool& pool,
+std::shared_ptr<const runtime::Program> ProgramBuilder::finish(ThreadPool& pool) && {
+  weights_ = {};
+  std::vector<runtime::BackendContext> contexts;
+  std::vector<size_t> homes(parts_.size());
+  for (size_t position = 0; position < backends_.size(); ++position) {
+    std::vector<ir::Graph> graphs;
+    for (size_t i = 0; i < parts_.size(); ++i) {
+      if (parts_[i].backend != position) continue;
+      homes[i] = contexts.size();
+      graphs.push_back(std::move(parts_[i].graph));
+    }
+    if (graphs.empty()) continue;
+    const std::shared_ptr<const backend::Backend>& device = backends_[position];
+    contexts.push_back(
+        {std::string(device->name()), backend::share(device, device->compile(std::move(graphs), pool))});
+  }
+  return std::make_shared<runtime::Program>(std::move(methods_), std::move(contexts), homes);
+}
+
+std::shared_ptr<const runtime::Program> compile(ir::Graph graph, backend::Backends backends, ThreadPool& pool,
                                                 const CompileOptions& options) {
   ir::Model model = {.inputs = ports_of(graph.inputs(), "input"),
                      .outputs = ports_of(graph.outputs(), "output")};
   model.graph = std::move(graph);
-  prepare(model.graph, backends, options);
-  return lower(std::move(model), backends, pool);
+  ProgramBuilder builder(backends, options);
+  builder.add_method(std::string(runtime::kMainMethod), std::move(model));
+  return std::move(builder).finish(pool);
 }
 
 std::shared_ptr<const runtime::Program> compile(ir::Graph graph, const backend::Backend& backend,
                                                 ThreadPool& pool, const CompileOptions& options) {
-  return compile(std::move(graph), std::array{&backend}, pool, options);
+  const std::shared_ptr<const backend::Backend> borrowed(std::shared_ptr<void>(), &backend);
+  return compile(std::move(graph), std::array{borrowed}, pool, options);
 }
 
 }  // namespace sprat::compiler

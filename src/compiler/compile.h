@@ -1,38 +1,57 @@
-// From a graph to a program: the one place that orders the passes, the split and the back ends.
+// From graphs to a program: the one place that orders the passes, the partitioner and the back ends.
 #pragma once
 
 #include <functional>
 #include <memory>
-#include <span>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "backend/backend.h"
+#include "compiler/report.h"
+#include "compiler/split.h"
 #include "ir/model.h"
 #include "runtime/program.h"
 
 namespace sprat::compiler {
-
-/// In order of preference. They outlive the programs that they compile.
-using Backends = std::span<const backend::Backend* const>;
 
 struct CompileOptions {
   /// Without the passes, a back end gets the nodes as they stand, except for the composites that it refuses.
   bool optimize = true;
   /// Called after each pass, to verify or dump the graph.
   std::function<void(std::string_view pass, const ir::Graph&)> after_pass;
+  partition::Wishes wishes;
 };
 
-/// The first half: runs the passes, within the first back end's limits, and decomposes the composites that
-/// it refuses.
-void prepare(ir::Graph& graph, Backends backends, const CompileOptions& options = {});
+/// Takes methods one by one, then has each back end compile the parts of them all together.
+class ProgramBuilder {
+ public:
+  /// Both outlive it.
+  ProgramBuilder(backend::Backends backends, const CompileOptions& options);
 
-/// The second half: splits a prepared model into parts, and has the back ends compile them. It takes the
-/// model, so that each weight is freed once it is packed. Throws unsupported for a node that all refuse.
-std::shared_ptr<const runtime::Program> lower(ir::Model model, Backends backends, ThreadPool& pool);
+  /// It takes the model, so that each weight is freed once it is packed. Throws unsupported for a node that
+  /// is left with no back end.
+  Report add_method(std::string name, ir::Model model);
 
-/// Both halves, for a bare graph. Its inputs and outputs go by their values' names.
-std::shared_ptr<const runtime::Program> compile(ir::Graph graph, Backends backends, ThreadPool& pool,
+  std::shared_ptr<const runtime::Program> finish(ThreadPool& pool) &&;
+
+ private:
+  void run_passes(ir::Graph& graph) const;
+  void adapt(ir::Graph& part, const backend::Backend& backend) const;
+
+  backend::Backends backends_;
+  const CompileOptions& options_;
+  /// What the passes arrange for the whole graph.
+  backend::Limits limits_;
+  WeightPool weights_;
+  std::vector<runtime::Method> methods_;
+  std::vector<PartGraph> parts_;
+};
+
+/// A program of one method, from a bare graph. Its inputs and outputs go by their values' names.
+std::shared_ptr<const runtime::Program> compile(ir::Graph graph, backend::Backends backends, ThreadPool& pool,
                                                 const CompileOptions& options = {});
+/// The back end outlives the program.
 std::shared_ptr<const runtime::Program> compile(ir::Graph graph, const backend::Backend& backend,
                                                 ThreadPool& pool, const CompileOptions& options = {});
 

@@ -3,48 +3,68 @@
 #include <algorithm>
 #include <array>
 
+#include "backend/configuration.h"
+#include "backend/registry.h"
 #include "backends/cpu/cpu_backend.h"
 #include "backends/reference/reference_backend.h"
 
 namespace sprat::compiler {
 namespace {
 
-// Each is made on first use and never destroyed, because other threads may still run models at exit.
-const backend::Backend* cpu_backend() {
-  static const backend::Backend* const instance = cpu::make_backend().release();
-  return instance;
+backend::Recipe cpu_recipe(backend::Configuration& /*configuration*/) {
+  return {"cpu", [] { return cpu::make_backend(); }};
 }
 
-const backend::Backend* reference_backend() {
-  static const backend::Backend* const instance = reference::make_backend().release();
-  return instance;
+backend::Recipe reference_recipe(backend::Configuration& configuration) {
+  const auto abilities = reference::Abilities::from(configuration);
+  return {to_string(abilities), [abilities] { return reference::make_backend(abilities); }};
 }
 
-struct Entry {
+struct NamedBackend {
   std::string_view name;
-  const backend::Backend* (*get)();
+  backend::Recipe (*recipe)(backend::Configuration&);
 };
 
-constexpr std::array<Entry, 2> kBackends = {{{"cpu", cpu_backend}, {"reference", reference_backend}}};
+constexpr std::array<NamedBackend, 2> kBackends = {{{"cpu", cpu_recipe}, {"reference", reference_recipe}}};
 
-[[noreturn]] void refuse(const std::string& cause) {
+[[noreturn]] void refuse_choice(const std::string& cause) {
   std::vector<std::string> known;
   known.reserve(kBackends.size());
-  for (const Entry& entry : kBackends) known.push_back(in_quotes(entry.name));
+  for (const NamedBackend& entry : kBackends) known.push_back(in_quotes(entry.name));
   fail(ErrorCode::invalid_argument, cause, "; choose from ", join(known, ", "));
+}
+
+backend::Recipe recipe_for(const std::string& text) {
+  backend::Configuration configuration(text);
+  const auto* entry = std::ranges::find(kBackends, configuration.backend(), &NamedBackend::name);
+  if (entry == kBackends.end())
+    refuse_choice(cat("there is no back end ", in_quotes(configuration.backend())));
+  backend::Recipe recipe = entry->recipe(configuration);
+  configuration.check_all_taken();
+  return recipe;
 }
 
 }  // namespace
 
-std::vector<const backend::Backend*> backends_named(const std::vector<std::string>& names) {
-  if (names.empty()) refuse("the list of back ends is empty");
-  std::vector<const backend::Backend*> backends;
-  for (const std::string& name : names) {
-    const auto* entry = std::find_if(kBackends.begin(), kBackends.end(),
-                                     [&](const Entry& known) { return known.name == name; });
-    if (entry == kBackends.end()) refuse(cat("there is no back end ", in_quotes(name)));
-    const backend::Backend* backend = entry->get();
-    if (std::find(backends.begin(), backends.end(), backend) == backends.end()) backends.push_back(backend);
+std::vector<std::shared_ptr<const backend::Backend>> backends_named(
+    const std::vector<std::string>& configurations) {
+  if (configurations.empty()) refuse_choice("the list of back ends is empty");
+  std::vector<backend::Recipe> recipes;
+  for (const std::string& text : configurations) {
+    backend::Recipe recipe = recipe_for(text);
+    if (std::ranges::count(recipes, recipe.configuration, &backend::Recipe::configuration) == 0) {
+      recipes.push_back(std::move(recipe));
+    }
+  }
+
+  std::vector<std::shared_ptr<const backend::Backend>> backends;
+  for (const backend::Recipe& recipe : recipes) {
+    std::shared_ptr<const backend::Backend> next = backend::acquire(recipe);
+    if (std::ranges::count(backends, next->name(), &backend::Backend::name) > 0) {
+      fail(ErrorCode::invalid_argument, "two back ends are called ", in_quotes(next->name()),
+           ", so pins and reports could not tell them apart; give one the option :name=");
+    }
+    backends.push_back(std::move(next));
   }
   return backends;
 }

@@ -1,6 +1,7 @@
 // The back ends that a user can ask for.
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -8,8 +9,9 @@
 
 namespace sprat::compiler {
 
-/// In the order given, each once. They last as long as the process. An empty list or an unknown name throws
-/// invalid_argument, with the names that there are.
-std::vector<const backend::Backend*> backends_named(const std::vector<std::string>& names);
+/// The registry's devices for these configurations, in the order given, each once. An empty list, or an
+/// unknown name or option, throws invalid_argument with those that there are, before any device is opened.
+std::vector<std::shared_ptr<const backend::Backend>> backends_named(
+    const std::vector<std::string>& configurations);
 
 }  // namespace sprat::compiler

@@ -12,17 +12,6 @@ namespace {
 
 using runtime::SlotId;
 
-size_t choose_backend(const ir::Node& node, Backends backends) {
-  std::vector<std::string> reasons;
-  for (size_t i = 0; i < backends.size(); ++i) {
-    const std::optional<std::string> refusal = backends[i]->refusal(node);
-    if (!refusal) return i;
-    reasons.push_back(cat(backends[i]->name(), ": ", *refusal));
-  }
-  fail(ErrorCode::unsupported, node.origin, ": no back end runs its ", node.op(), " (", join(reasons, "; "),
-       "); add \"cpu\" to the back ends");
-}
-
 // A view would keep the whole source file alive, and with it every weight that the back ends have packed.
 ir::Tensor detached(const ir::Tensor& tensor) {
   constexpr size_t kEvictFrom = 64 << 10;  // Below this, the system call costs more than the pages are worth.
@@ -34,16 +23,15 @@ ir::Tensor detached(const ir::Tensor& tensor) {
 // Splits one graph. Each region gets a Splitter of its own.
 class Splitter {
  public:
-  Splitter(const ir::Graph& graph, Backends backends, std::vector<PartGraph>& parts, ir::SymbolScope& scope)
-      : graph_(graph), backends_(backends), parts_(parts), scope_(scope), slots_(graph.value_id_limit()) {}
+  Splitter(const ir::Graph& graph, WeightPool& weights, std::vector<PartGraph>& parts, ir::SymbolScope& scope)
+      : graph_(graph), weights_(weights), parts_(parts), scope_(scope), slots_(graph.value_id_limit()) {}
 
-  runtime::Routine run() && {
+  runtime::Routine run(std::span<const partition::Unit> units) && {
     const size_t outer = scope_.mark();
     routine_.stages.emplace_back();
     routine_.inputs = slots_of(graph_.inputs());
     routine_.input_sizes = bind_new_sizes(routine_.inputs);
-    for (const ir::Node* node : graph_.nodes()) add(*node);
-    end_part();
+    for (const partition::Unit& unit : units) add(unit);
     routine_.outputs = slots_of(graph_.outputs());
     place_requirements();
     for (runtime::Stage& stage : routine_.stages) drop_repeats(stage.symbols);
@@ -52,24 +40,16 @@ class Splitter {
   }
 
  private:
-  void add(const ir::Node& node) {
-    if (node.op() == ir::Op::dims) {
-      const std::vector<ir::Dim>& values = node.attrs<ir::DimsAttrs>().values;
-      stage().size_lists.push_back({slot_of(node.output()), values});
-      depend(stage(), ir::symbols_in(values));
-    } else if (ir::belongs_to_runtime(node.op())) {
-      end_part();
-      end_stage(node);
-    } else {
-      const size_t backend = choose_backend(node, backends_);
-      if (backend != backend_) end_part();
-      backend_ = backend;
-      pending_.push_back(&node);
-    }
+  void add(const partition::Unit& unit) {
+    if (unit.backend) return add_part(unit.nodes, *unit.backend);
+    const ir::Node& node = *unit.nodes.front();
+    if (node.op() != ir::Op::dims) return end_stage(node, unit.regions);
+    const std::vector<ir::Dim>& values = node.attrs<ir::DimsAttrs>().values;
+    stage().size_lists.push_back({slot_of(node.output()), values});
+    depend(stage(), ir::symbols_in(values));
   }
 
-  void end_part() {
-    if (pending_.empty()) return;
+  void add_part(std::span<const ir::Node* const> nodes, size_t backend) {
     runtime::PartCall call = {.part = parts_.size()};
     ir::Graph part;
     std::unordered_map<const ir::Value*, ir::Value*> twins;
@@ -82,9 +62,9 @@ class Splitter {
       return twin = part.add_input(value->type(), value->name);
     };
 
-    const std::unordered_set<const ir::Node*> members(pending_.begin(), pending_.end());
+    const std::unordered_set<const ir::Node*> members(nodes.begin(), nodes.end());
     const auto is_outside = [&](const ir::Use& use) { return !members.contains(use.node); };
-    for (const ir::Node* node : pending_) {
+    for (const ir::Node* node : nodes) {
       ir::NodeSpec spec = {.op = node->op(), .attributes = node->attributes(), .origin = node->origin};
       for (const ir::Value* operand : node->inputs()) spec.inputs.push_back(twin_of(operand));
       const ir::Node* copy = part.add_node(std::move(spec));
@@ -98,17 +78,16 @@ class Splitter {
         call.outputs.push_back(slot_of(result));
       }
     }
-    parts_.push_back({backend_, std::move(part)});
+    parts_.push_back({backend, std::move(part)});
     stage().calls.push_back(std::move(call));
-    pending_.clear();
   }
 
-  void end_stage(const ir::Node& node) {
+  void end_stage(const ir::Node& node, std::span<const std::vector<partition::Unit>> regions) {
     runtime::Control control = {.op = node.op(), .origin = node.origin};
     control.operands = slots_of(node.inputs());
     control.results = slots_of(node.outputs());
-    for (const ir::Graph& region : node.regions()) {
-      control.regions.push_back(Splitter(region, backends_, parts_, scope_).run());
+    for (size_t i = 0; i < regions.size(); ++i) {
+      control.regions.push_back(Splitter(node.regions()[i], weights_, parts_, scope_).run(regions[i]));
     }
     const size_t ended = routine_.stages.size() - 1;
     routine_.stages.emplace_back();
@@ -156,8 +135,9 @@ class Splitter {
     std::optional<SlotId>& known = slots_[value->id()];
     if (known) return *known;
     const SlotId id = routine_.slots.size();
-    routine_.slots.push_back({value->type(), value->producer() ? value->producer()->origin : ir::Origin()});
-    if (value->constant()) routine_.constants.push_back({id, detached(*value->constant())});
+    routine_.slots.push_back(
+        {value->name, value->type(), value->producer() ? value->producer()->origin : ir::Origin()});
+    if (value->constant()) routine_.constants.push_back({id, weights_.shared(detached(*value->constant()))});
     known = id;
     return id;
   }
@@ -184,7 +164,7 @@ class Splitter {
   static SymbolKey key_of(ir::Symbol symbol) { return {symbol.id, symbol.is_size}; }
 
   const ir::Graph& graph_;
-  Backends backends_;
+  WeightPool& weights_;
   std::vector<PartGraph>& parts_;
   ir::SymbolScope& scope_;
 
@@ -192,16 +172,14 @@ class Splitter {
   std::vector<std::optional<SlotId>> slots_;
   // The first stage that knows a symbol; 0 for those of the graphs around this one.
   std::map<SymbolKey, size_t> known_from_;
-  // The nodes of the part in the making, and their back end.
-  std::vector<const ir::Node*> pending_;
-  size_t backend_ = 0;
 };
 
 }  // namespace
 
-runtime::Routine split(const ir::Graph& graph, Backends backends, std::vector<PartGraph>& parts) {
+runtime::Routine split(const ir::Graph& graph, std::span<const partition::Unit> units, WeightPool& weights,
+                       std::vector<PartGraph>& parts) {
   ir::SymbolScope scope;
-  return Splitter(graph, backends, parts, scope).run();
+  return Splitter(graph, weights, parts, scope).run(units);
 }
 
 }  // namespace sprat::compiler

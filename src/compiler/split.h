@@ -1,10 +1,11 @@
-// A graph to the parts that back ends compile, and the routine that runs them.
+// A partitioned graph to the parts that back ends compile, and the routine that runs them.
 #pragma once
 
 #include <cstddef>
 #include <vector>
 
-#include "compiler/compile.h"
+#include "compiler/weight_pool.h"
+#include "partition/partition.h"
 #include "runtime/routine.h"
 
 namespace sprat::compiler {
@@ -16,9 +17,9 @@ struct PartGraph {
   ir::Graph graph;
 };
 
-/// Gives each node to the first back end that accepts it, and makes a part of each run of nodes with one
-/// back end. A `dims` node moves to the front of its stage, so it never ends a part. Appends the parts,
-/// those of the regions too, to `parts`; they share the graph's constants.
-runtime::Routine split(const ir::Graph& graph, Backends backends, std::vector<PartGraph>& parts);
+/// Appends the parts to `parts` in the order of the units, a region's at its node. They share the graph's
+/// constants; those that the routine holds itself go through `weights`.
+runtime::Routine split(const ir::Graph& graph, std::span<const partition::Unit> units, WeightPool& weights,
+                       std::vector<PartGraph>& parts);
 
 }  // namespace sprat::compiler

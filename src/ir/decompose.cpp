@@ -82,4 +82,15 @@ void decompose(Graph& graph, Node* composite) {
   graph.erase(composite);
 }
 
+void decompose_where(Graph& graph, const std::function<bool(const Node&)>& wanted) {
+  for (bool changed = true; changed;) {
+    changed = false;
+    for (Node* node : graph.nodes()) {
+      if (node->erased() || !is_composite(node->op()) || !wanted(*node)) continue;
+      decompose(graph, node);
+      changed = true;
+    }
+  }
+}
+
 }  // namespace sprat::ir

@@ -11,7 +11,7 @@ void Profile::run(const CompiledPart& part, backend::BoundPart& bound, backend::
   for (size_t i = 0; i < infos.size(); ++i) {
     const auto [entry, is_new] = positions_.try_emplace({&part, i, infos[i].kernel}, steps_.size());
     if (is_new) {
-      steps_.push_back({part.backend, infos[i], seconds[i]});
+      steps_.push_back({std::string(part.backend), infos[i], seconds[i]});
     } else {
       steps_[entry->second].info.flops += infos[i].flops;
       steps_[entry->second].seconds += seconds[i];

@@ -1,21 +1,56 @@
 #include "runtime/program.h"
 
-namespace sprat::runtime {
+#include <set>
 
-Program::Program(std::vector<Method> methods, std::vector<CompiledPart> parts)
-    : methods_(std::move(methods)), parts_(std::move(parts)) {
+namespace sprat::runtime {
+namespace {
+
+int64_t constant_bytes(const Routine& routine, std::set<const std::byte*>& seen) {
+  int64_t bytes = 0;
+  for (const auto& [slot, tensor] : routine.constants) {
+    if (seen.insert(tensor.bytes().data()).second) bytes += std::ssize(tensor.bytes());
+  }
+  for (const Stage& stage : routine.stages) {
+    if (!stage.control) continue;
+    for (const Routine& region : stage.control->regions) bytes += constant_bytes(region, seen);
+  }
+  return bytes;
+}
+
+}  // namespace
+
+Program::Program(std::vector<Method> methods, std::vector<BackendContext> contexts,
+                 std::span<const size_t> homes)
+    : methods_(std::move(methods)), contexts_(std::move(contexts)) {
   for (Method& method : methods_) plan_lifetimes(method.body);
+  std::vector<size_t> counts(contexts_.size());
+  for (const size_t home : homes) {
+    parts_.push_back({contexts_.at(home).backend, &contexts_[home].context->part(counts[home]++)});
+  }
 }
 
 const Method& Program::method(std::string_view name) const {
+  std::vector<std::string> names;
   for (const Method& method : methods_) {
     if (method.name == name) return method;
+    names.push_back(method.name);
   }
-  std::vector<std::string> names;
-  names.reserve(methods_.size());
-  for (const Method& method : methods_) names.push_back(in_quotes(method.name));
-  fail(ErrorCode::invalid_argument, "there is no method ", in_quotes(name), "; the program has ",
-       join(names, ", "));
+  fail_on_method(name, names);
+}
+
+int64_t Program::weight_bytes() const {
+  int64_t bytes = 0;
+  for (const BackendContext& entry : contexts_) bytes += entry.context->weight_bytes();
+  std::set<const std::byte*> seen;
+  for (const Method& method : methods_) bytes += constant_bytes(method.body, seen);
+  return bytes;
+}
+
+void fail_on_method(std::string_view name, std::span<const std::string> names) {
+  std::vector<std::string> quoted;
+  for (const std::string& known : names) quoted.push_back(in_quotes(known));
+  fail(ErrorCode::invalid_argument, "there is no method ", in_quotes(name), "; the model has ",
+       join(quoted, ", "));
 }
 
 }  // namespace sprat::runtime

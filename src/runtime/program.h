@@ -21,24 +21,37 @@ struct Method {
   Routine body;
 };
 
-struct CompiledPart {
+/// All that a program has on one back end.
+struct BackendContext {
   std::string backend;
-  /// It keeps its context alive, and that its back end.
-  std::shared_ptr<const backend::Part> part;
+  std::shared_ptr<const backend::Context> context;
 };
 
-/// Named methods over one set of parts. Immutable, so any number of threads may share one.
+struct CompiledPart {
+  std::string_view backend;
+  const backend::Part* part = nullptr;
+};
+
+/// Named methods over one set of parts and weights. Immutable, so any number of threads may share one.
 class Program {
  public:
-  Program(std::vector<Method> methods, std::vector<CompiledPart> parts);
+  /// `homes` has the context of each part. Those of one context come in its own order.
+  Program(std::vector<Method> methods, std::vector<BackendContext> contexts, std::span<const size_t> homes);
+  Program(const Program&) = delete;
+  Program& operator=(const Program&) = delete;
 
   /// Throws invalid_argument, with the names that there are.
   const Method& method(std::string_view name = kMainMethod) const;
   std::span<const CompiledPart> parts() const { return parts_; }
+  /// As they are stored, for all methods together.
+  int64_t weight_bytes() const;
 
  private:
   std::vector<Method> methods_;
+  std::vector<BackendContext> contexts_;
   std::vector<CompiledPart> parts_;
 };
+
+[[noreturn]] void fail_on_method(std::string_view name, std::span<const std::string> names);
 
 }  // namespace sprat::runtime

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "ir/op.h"
@@ -25,6 +26,8 @@ enum class Home : uint8_t {
 
 /// A tensor that crosses the edge of a part.
 struct Slot {
+  /// In the user's model, if it has one there.
+  std::string name;
   ir::TensorType type;
   ir::Origin origin;
 

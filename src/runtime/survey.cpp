@@ -46,7 +46,7 @@ struct Surveyor {
     for (size_t i = 0; i < plan.calls.size(); ++i) {
       for (backend::StepInfo& info : plan.calls[i].part->steps()) {
         flops = checked_add(flops, info.flops);
-        steps.push_back({program.parts()[stage.calls[i].part].backend, std::move(info)});
+        steps.push_back({std::string(program.parts()[stage.calls[i].part].backend), std::move(info)});
       }
     }
   }
@@ -76,8 +76,12 @@ Survey survey(const Program& program, const Method& method, const std::map<std::
     if (given.contains(source.slot)) surveyor.known.set(source.symbol, (*given[source.slot])[source.axis]);
   }
   surveyor.visit(method.body);
-  if (!surveyor.exact) return {.steps = std::move(surveyor.steps)};
-  return {std::move(surveyor.steps), surveyor.arena_bytes, surveyor.flops};
+  Survey result = {std::move(surveyor.steps), crossings_of(method.body, surveyor.known)};
+  if (surveyor.exact) {
+    result.arena_bytes = surveyor.arena_bytes;
+    result.flops = surveyor.flops;
+  }
+  return result;
 }
 
 }  // namespace sprat::runtime

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "runtime/crossings.h"
 #include "runtime/profile.h"
 #include "runtime/program.h"
 
@@ -15,6 +16,7 @@ struct Survey {
   /// Those of every region too, once each. A stage whose sizes are open is bound to small trial sizes, and
   /// left out if none fits.
   std::vector<StepRecord> steps;
+  std::vector<Crossing> crossings;
   /// Known only if the inputs' shapes are, and nothing depends on the data.
   std::optional<int64_t> arena_bytes;
   std::optional<int64_t> flops;

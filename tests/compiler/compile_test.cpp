@@ -3,6 +3,7 @@
 #include "compiler/named_backends.h"
 #include "compiler/signatures.h"
 #include "harness/interpret.h"
+#include "runtime/crossings.h"
 #include "runtime/fixture.h"
 
 namespace sprat::testing {
@@ -16,8 +17,7 @@ using ::testing::IsEmpty;
 class Compile : public ::testing::Test {
  protected:
   std::shared_ptr<const runtime::Program> compile(ir::Graph graph, const compiler::CompileOptions& options) {
-    return compiler::compile(std::move(graph), std::array<const backend::Backend*, 2>{&first_, &second_},
-                             pool_, options);
+    return compiler::compile(std::move(graph), backends_, pool_, options);
   }
 
   ::testing::AssertionResult runs_as_interpreted(std::string_view text, bool optimize = false) {
@@ -27,8 +27,9 @@ class Compile : public ::testing::Test {
                  interpret(graph, inputs));
   }
 
-  SpyBackend first_{"first"};
-  SpyBackend second_{"second"};
+  std::shared_ptr<SpyBackend> first_ = std::make_shared<SpyBackend>("first");
+  std::shared_ptr<SpyBackend> second_ = std::make_shared<SpyBackend>("second");
+  std::array<std::shared_ptr<const backend::Backend>, 2> backends_ = {first_, second_};
   ThreadPool pool_{1};
 };
 
@@ -43,16 +44,49 @@ constexpr std::string_view kMixed = R"(graph (%x: float32[s0,40]) {
 })";
 
 TEST_F(Compile, EachNodeGoesToTheFirstBackEndThatTakesIt) {
-  first_.refused = {ir::Op::exp};
+  first_->refused = {ir::Op::exp};
   EXPECT_TRUE(runs_as_interpreted(kMixed));
-  EXPECT_THAT(first_.seen.parts, ElementsAre("neg abs", "mul", "add"));
-  EXPECT_THAT(second_.seen.parts, ElementsAre("exp", "exp"));
-  EXPECT_EQ(first_.seen.compiles, 1);
-  EXPECT_EQ(second_.seen.compiles, 1);
+  EXPECT_THAT(first_->seen.parts, ElementsAre("neg abs", "mul", "add"));
+  EXPECT_THAT(second_->seen.parts, ElementsAre("exp", "exp"));
+  EXPECT_EQ(first_->seen.compiles, 1);
+  EXPECT_EQ(second_->seen.compiles, 1);
+}
+
+TEST_F(Compile, OnlyWhatAnotherPartReadsLeavesAPart) {
+  first_->refused = {ir::Op::exp};
+  const auto program = compile(ir::parse(R"(graph (%x: float32[s0,40]) {
+    %a = neg(%x)  %b = abs(%a)  %c = exp(%b)  %d = exp(%c)  %e = sin(%d)  %f = add(%e, %a)
+    return %f
+  })"),
+                               {.optimize = false});
+  ir::Bindings sizes;
+  sizes.set({0}, 3);
+  std::vector<std::string> crossings;
+  for (const runtime::Crossing& crossing : runtime::crossings_of(program->method().body, sizes)) {
+    const auto text = [](const auto& place) { return text_of(place); };
+    crossings.push_back(
+        cat(crossing.name, ' ', std::visit(text, crossing.from), '>', std::visit(text, crossing.to)));
+    EXPECT_EQ(crossing.bytes, 480);
+  }
+  EXPECT_THAT(crossings, ElementsAre("x inputs>0", "b 0>1", "a 0>2", "d 1>2", "f 2>outputs"));
+
+  runtime::Session session(program, pool_);
+  session.run({random_tensor(DType::f32, {3, 40}, 1)});
+  EXPECT_EQ(first_->seen.inputs.size(), 2);
+  EXPECT_EQ(second_->seen.inputs.size(), 1);
+  EXPECT_EQ(second_->seen.outputs.size(), 1);
+  EXPECT_THAT(first_->seen.inputs, Contains(second_->seen.outputs[0]));
+}
+
+TEST_F(Compile, ACompositeStaysWholeWhereOneOfItsPiecesWouldFallBack) {
+  first_->refused = {ir::Op::exp};
+  EXPECT_TRUE(runs_as_interpreted("graph (%x: float32[s0,4]) { %y = softmax(%x) axis=1  return %y }"));
+  EXPECT_THAT(first_->seen.parts, IsEmpty());
+  EXPECT_THAT(second_->seen.parts, ElementsAre("reduce sub exp reduce div"));
 }
 
 TEST_F(Compile, ANodeThatAllRefuseIsNamedWithEachReason) {
-  first_.refused = second_.refused = {ir::Op::exp};
+  first_->refused = second_->refused = {ir::Op::exp};
   EXPECT_THAT(error_of([&] { compile(ir::parse(kMixed), {}); }),
               HasSubstr(R"(unsupported: exp "c": no back end runs its exp )"
                         "(first: it was told to refuse; second: it was told to refuse)"));
@@ -69,26 +103,26 @@ TEST_F(Compile, RefusedCompositesArriveInPiecesInRegionsToo) {
     }
     return %y
   })"));
-  EXPECT_THAT(first_.seen.parts, ElementsAre(HasSubstr("exp"), "sigmoid mul"));
-  EXPECT_THAT(second_.seen.parts, IsEmpty());
+  EXPECT_THAT(first_->seen.parts, ElementsAre(HasSubstr("exp"), "sigmoid mul"));
+  EXPECT_THAT(second_->seen.parts, IsEmpty());
 }
 
-TEST_F(Compile, ThePassesMeetTheFirstBackEndsLimits) {
+TEST_F(Compile, ThePassesMeetEachBackEndsLimits) {
   constexpr std::string_view kPool = R"(graph (%x: float32[1,3,s0]) {
     %y = pool(%x) window=[2] strides=[1] dilations=[1] before=[0] after=[0]
     return %y
   })";
   EXPECT_TRUE(runs_as_interpreted(kPool, true));
-  first_.stated_limits.channels_last = true;
+  second_->stated_limits.channels_last = true;
   EXPECT_TRUE(runs_as_interpreted(kPool, true));
-  EXPECT_THAT(first_.seen.parts, ElementsAre("pool", "transpose pool transpose"));
+  EXPECT_THAT(first_->seen.parts, ElementsAre("pool", "transpose pool transpose"));
 }
 
 TEST_F(Compile, ReportsEachPassThatRuns) {
   std::vector<std::string> passes;
   const auto note = [&](std::string_view pass, const ir::Graph&) { passes.emplace_back(pass); };
   compile(ir::parse(kMixed), {.optimize = false, .after_pass = note});
-  EXPECT_THAT(passes, ElementsAre("decompose_refused"));
+  EXPECT_THAT(passes, IsEmpty());
   compile(ir::parse(kMixed), {.after_pass = note});
   EXPECT_THAT(passes, Contains("fold_constants"));
 }
@@ -103,13 +137,13 @@ TEST_F(Compile, OnlyTheBackEndHoldsTheSourceWeights) {
     graph.set_input(graph.nodes()[0], 1, graph.add_constant(weight));
     graph.add_output(graph.add_constant(weight));
   }
-  first_.on_compile = [&](std::vector<ir::Graph>& parts) {
+  first_->on_compile = [&](std::vector<ir::Graph>& parts) {
     EXPECT_FALSE(source.expired());
     parts[0] = ir::Graph();
     EXPECT_TRUE(source.expired());
   };
   compile(std::move(graph), {.optimize = false});
-  EXPECT_EQ(first_.seen.compiles, 1);
+  EXPECT_EQ(first_->seen.compiles, 1);
 }
 
 TEST_F(Compile, ALongChainOfStagesNeedsNoRecursion) {

@@ -46,7 +46,8 @@ std::string one_node_model(const std::string& op, const std::optional<std::vecto
 ir::Tensor run(compiler::Model& model, const std::string& a, const std::string& b) {
   const Tensors inputs = literals({a, b});
   KeptOutputs outputs(1);
-  model.run(std::vector<runtime::Feed>{{"b", view_of(inputs[1])}, {"a", view_of(inputs[0])}}, outputs);
+  model.method().run(std::vector<runtime::Feed>{{"b", view_of(inputs[1])}, {"a", view_of(inputs[0])}},
+                     outputs);
   return outputs.tensors()[0];
 }
 
@@ -67,9 +68,9 @@ TEST_F(LoadedModel, CompilesOnceAndLetsGoOfItsFile) {
   EXPECT_TRUE(mapping.expired());
   EXPECT_TRUE(identical(run(model, "int64[2] {6, 9}", "int64[1] {3}"), literal("int64[2] {2, 3}")));
   EXPECT_TRUE(identical(run(model, "int64[1] {8}", "int64[1] {2}"), literal("int64[1] {4}")));
-  EXPECT_EQ(model.compile_count(), 1);
-  EXPECT_THAT(model.text(), HasSubstr("div(%a, %b)"));
-  EXPECT_EQ(model.describe({}).operator_counts, (std::map<std::string, int64_t>{{"Div", 1}}));
+  EXPECT_EQ(model.method().compile_count(), 1);
+  EXPECT_THAT(model.method().text(), HasSubstr("div(%a, %b)"));
+  EXPECT_EQ(model.method().describe({}).operator_counts, (std::map<std::string, int64_t>{{"Div", 1}}));
 }
 
 TEST_F(LoadedModel, AFaultNamesTheFileAndAWrongInputOnlyItself) {
@@ -82,16 +83,16 @@ TEST_F(LoadedModel, AFaultNamesTheFileAndAWrongInputOnlyItself) {
 
 TEST_F(LoadedModel, CompilesLateForEachValueThatDecidesTheGraph) {
   compiler::Model model(source("Unsqueeze", std::vector{-1}));
-  EXPECT_EQ(model.compile_count(), 0);
-  EXPECT_EQ(model.signature().outputs()[0].shape, std::nullopt);
-  EXPECT_TRUE(model.describe({}).survey.steps.empty());
-  EXPECT_THAT(error_of([&] { model.text(); }), EndsWith("run it once first"));
+  EXPECT_EQ(model.method().compile_count(), 0);
+  EXPECT_EQ(model.method().signature().outputs()[0].shape, std::nullopt);
+  EXPECT_TRUE(model.method().describe({}).survey.steps.empty());
+  EXPECT_THAT(error_of([&] { model.method().text(); }), EndsWith("run it once first"));
 
   EXPECT_TRUE(identical(run(model, "int64[2] {4, 5}", "int64[1] {0}"), literal("int64[1,2] {4, 5}")));
   EXPECT_TRUE(identical(run(model, "int64[2] {4, 5}", "int64[1] {1}"), literal("int64[2,1] {4, 5}")));
   EXPECT_TRUE(identical(run(model, "int64[3] {7}", "int64[1] {0}"), literal("int64[1,3] {7}")));
-  EXPECT_EQ(model.compile_count(), 2);
-  EXPECT_THAT(model.text(), HasSubstr("shape=[1,s0]"));
+  EXPECT_EQ(model.method().compile_count(), 2);
+  EXPECT_THAT(model.method().text(), HasSubstr("shape=[1,s0]"));
   EXPECT_THAT(error_of([&] { run(model, "int64[1] {1}", "int64[1] {9}"); }),
               HasSubstr(path_ + ": Unsqueeze"));
   EXPECT_THAT(error_of([&] { run(model, "int64[1] {1}", "int32[1] {0}"); }), EndsWith("convert it to int64"));
@@ -103,14 +104,14 @@ TEST_F(LoadedModel, KeepsOnlyTheVariantsThatItUsedLast) {
     const std::string a = cat("int64[", join(ir::Ints(rank, 1)), "] {3}");
     EXPECT_EQ(run(model, a, "int64[1] {0}").shape(), ir::Ints(rank + 1, 1));
   };
-  constexpr size_t kKept = compiler::Model::kMaxVariants;
+  constexpr size_t kKept = compiler::Method::kMaxVariants;
   for (size_t rank = 0; rank <= kKept; ++rank) {
     run_at_rank(rank);
     run_at_rank(0);
   }
-  EXPECT_EQ(model.compile_count(), kKept + 1);
+  EXPECT_EQ(model.method().compile_count(), kKept + 1);
   run_at_rank(1);
-  EXPECT_EQ(model.compile_count(), kKept + 2);
+  EXPECT_EQ(model.method().compile_count(), kKept + 2);
 }
 
 TEST_F(LoadedModel, ThreadsThatNeedOneVariantCompileItOnce) {
@@ -123,7 +124,7 @@ TEST_F(LoadedModel, ThreadsThatNeedOneVariantCompileItOnce) {
     });
   }
   threads.clear();
-  EXPECT_EQ(model.compile_count(), 2);
+  EXPECT_EQ(model.method().compile_count(), 2);
 }
 
 TEST_F(LoadedModel, DumpsTheGraphAfterEveryPass) {
@@ -136,7 +137,7 @@ TEST_F(LoadedModel, DumpsTheGraphAfterEveryPass) {
   EXPECT_EQ(*names.begin(), "00-import.txt");
   const auto last = map_file(dumps + "/" + *names.rbegin());
   EXPECT_EQ(std::string(reinterpret_cast<const char*>(last->bytes().data()), last->bytes().size()),
-            model.text());
+            model.method().text());
 }
 
 TEST_F(LoadedModel, SaysWhyItCannotDump) {

@@ -8,6 +8,7 @@ import pytest
 import sprat
 from small_models import echo, serialized
 from sprat import _core
+from sprat._load import compile_native
 
 ONNX_TYPES = {
     "float": "float32",
@@ -18,7 +19,7 @@ ONNX_TYPES = {
 
 
 def native(source):
-    return _core.Model(source, 1, ["cpu"], "")
+    return compile_native(source, threads=1).method()
 
 
 @pytest.mark.parametrize(("onnx_type", "dtype"), ONNX_TYPES.items())

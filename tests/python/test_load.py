@@ -11,8 +11,19 @@ from small_models import LAYER, LAYER_WEIGHT, layer, parse, random, save, serial
 
 
 def test_public_names_are_pinned():
-    assert sprat.__all__ == ["Error", "Model", "Outputs", "TensorSpec", "load"]
-    assert [name for name in dir(sprat.Model) if name[0] != "_"] == ["inputs", "outputs", "run"]
+    assert sprat.__all__ == [
+        "Error",
+        "Method",
+        "Model",
+        "Outputs",
+        "TensorSpec",
+        "device_counters",
+        "keep_warm",
+        "load",
+    ]
+    method, model = ({n for n in dir(kind) if n[0] != "_"} for kind in (sprat.Method, sprat.Model))
+    assert method == {"inputs", "outputs", "run"}
+    assert model == method | {"methods"}
 
 
 def test_version_is_the_projects():

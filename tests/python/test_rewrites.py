@@ -29,7 +29,7 @@ def rewritten(graph, feeds, **weights):
         for index, expected in enumerate(reference.run(None, feed)):
             np.testing.assert_allclose(outputs[index], expected, rtol=1e-4, atol=1e-4, strict=True)
 
-    text = sprat._core.Model(data, 1, ["cpu"], "").text()
+    text = loaded._native.method().text()
     return Counter(re.findall(r"^ +%.*? = (\w+)\(", text, re.MULTILINE))
 
 

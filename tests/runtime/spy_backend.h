@@ -30,7 +30,8 @@ class SpyBackend final : public backend::Backend {
 
   std::optional<std::string> refusal(const ir::Node& node) const override {
     if (std::find(refused.begin(), refused.end(), node.op()) != refused.end()) return "it was told to refuse";
-    return plain_->refusal(node);
+    if (ir::is_composite(node.op())) return "it runs only primitives";
+    return std::nullopt;
   }
 
   std::unique_ptr<const backend::Context> compile(std::vector<ir::Graph> parts,

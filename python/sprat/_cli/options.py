@@ -13,7 +13,36 @@ Threads = Annotated[
     typer.Option(min=1, metavar="N", help="Threads to compute on.", show_default="all cores"),
 ]
 Backends = Annotated[
-    str, typer.Option(metavar="NAME,...", help="Back ends in order of preference: cpu, reference.")
+    str,
+    typer.Option(
+        metavar="NAME,...",
+        help="Back ends in order of preference: cpu, reference. Without cpu, nothing falls back to it.",
+    ),
+]
+GroupsFile = Annotated[
+    Path | None,
+    typer.Option(
+        "--groups",
+        metavar="FILE",
+        readable=False,
+        help="JSON lists of nodes that each run in one part.",
+    ),
+]
+Pins = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--pin", metavar="NODES=BACKEND", help="Run these nodes there. NODES may hold * and ?."
+    ),
+]
+Exclusions = Annotated[
+    list[str] | None,
+    typer.Option("--exclude", metavar="NODES=BACKEND", help="Keep these nodes off that back end."),
+]
+KeepSmallParts = Annotated[
+    bool,
+    typer.Option(
+        "--keep-small-parts", help="Delegate even parts too small to repay their transfers."
+    ),
 ]
 DumpPasses = Annotated[
     Path | None, typer.Option(metavar="FOLDER", help="Write the graph there after each pass.")

@@ -46,6 +46,7 @@ void Lowering::add_step(const ir::Value* result, ir::Origin origin, BindFunction
 
 LoweredPart Lowering::finish() && {
   part_.outputs = slots(graph_.outputs());
+  weights_.end_part();
   return std::move(part_);
 }
 

@@ -141,6 +141,17 @@ WeightId Weights::request(const ir::Tensor& source, WeightLayout layout) {
   return entry->second;
 }
 
+std::vector<WeightLayout> Weights::settled_layouts(const ir::Tensor& source) const {
+  std::vector<WeightLayout> layouts;
+  const std::byte* address = source.bytes().data();
+  for (auto entry = requested_.lower_bound({address, DType{}, {}, WeightLayout{}});
+       entry != requested_.end() && std::get<0>(entry->first) == address; ++entry) {
+    if (static_cast<size_t>(entry->second) < settled_)
+      layouts.push_back(std::get<WeightLayout>(entry->first));
+  }
+  return layouts;
+}
+
 int64_t Weights::total_bytes() const {
   int64_t total = memory_.size();
   for (const Entry& entry : entries_) total += entry.source ? std::ssize(entry.source->bytes()) : 0;

@@ -39,6 +39,11 @@ class Weights {
   /// `source` has the shape that the layout starts from. Asking again gives the same one.
   WeightId request(const ir::Tensor& source, WeightLayout layout);
 
+  /// Ends the requests of one part.
+  void end_part() { settled_ = entries_.size(); }
+  /// The layouts in which earlier parts asked for these elements.
+  std::vector<WeightLayout> settled_layouts(const ir::Tensor& source) const;
+
   /// Packs all that was requested, and lets go of each source as soon as it is done.
   void pack(const KernelSet& kernels, ThreadPool& pool);
 
@@ -56,6 +61,7 @@ class Weights {
 
   std::vector<Entry> entries_;
   std::map<std::tuple<const std::byte*, DType, ir::Ints, WeightLayout>, WeightId> requested_;
+  size_t settled_ = 0;
   Memory memory_;
 };
 

@@ -7,6 +7,7 @@
 #include "backend/flops.h"
 #include "base/arithmetic.h"
 #include "host/evaluate.h"
+#include "ir/decompose.h"
 
 namespace sprat::reference {
 namespace {
@@ -202,22 +203,30 @@ class ReferenceContext final : public backend::Context {
 
 class ReferenceBackend final : public backend::Backend {
  public:
-  std::string_view name() const override { return "reference"; }
-  backend::Limits limits() const override { return {}; }
+  explicit ReferenceBackend(Abilities abilities) : abilities_(std::move(abilities)) {}
 
-  std::optional<std::string> refusal(const ir::Node& node) const override {
-    if (ir::is_composite(node.op()) || ir::belongs_to_runtime(node.op())) return "it runs only primitives";
-    return std::nullopt;
+  std::string_view name() const override { return abilities_.name; }
+  backend::Limits limits() const override { return abilities_.limits; }
+  backend::Overhead overhead() const override { return abilities_.overhead; }
+  std::optional<std::string> refusal(const ir::Node& node) const override { return abilities_.refusal(node); }
+  std::vector<backend::Group> groups(const ir::Graph& graph) const override {
+    return abilities_.groups(graph);
   }
 
   std::unique_ptr<const backend::Context> compile(std::vector<ir::Graph> parts,
                                                   ThreadPool& /*pool*/) const override {
+    for (ir::Graph& part : parts) ir::decompose_where(part, [](const ir::Node&) { return true; });
     return std::make_unique<ReferenceContext>(parts);
   }
+
+ private:
+  Abilities abilities_;
 };
 
 }  // namespace
 
-std::unique_ptr<backend::Backend> make_backend() { return std::make_unique<ReferenceBackend>(); }
+std::unique_ptr<backend::Backend> make_backend(Abilities abilities) {
+  return std::make_unique<ReferenceBackend>(std::move(abilities));
+}
 
 }  // namespace sprat::reference

@@ -3,11 +3,11 @@
 
 #include <memory>
 
-#include "backend/backend.h"
+#include "backends/reference/abilities.h"
 
 namespace sprat::reference {
 
-/// It takes every primitive and refuses every composite, so that what it computes is the decomposition.
-std::unique_ptr<backend::Backend> make_backend();
+/// What it computes for a composite is the decomposition.
+std::unique_ptr<backend::Backend> make_backend(Abilities abilities = {});
 
 }  // namespace sprat::reference

@@ -9,7 +9,7 @@ from sprat import _core
 from sprat._cli import options, terminal, units
 from sprat._cli.dynamic_sizes import DynamicSizes
 from sprat._cli.inputs import gather_inputs
-from sprat._cli.loading import load_model
+from sprat._cli.loading import load_model, placement_from
 from sprat._cli.picture_inputs import PictureOptions
 from sprat._cli.timing import measure_latency
 from sprat._conversion import conforming_inputs
@@ -26,12 +26,17 @@ def bench(
     seconds: Annotated[float, typer.Option(metavar="S", help="How long to measure for.")] = 2,
     threads: options.Threads = None,
     backends: options.Backends = "cpu",
+    groups: options.GroupsFile = None,
+    pins: options.Pins = None,
+    exclusions: options.Exclusions = None,
+    keep_small_parts: options.KeepSmallParts = False,
     as_json: options.Json = False,
 ) -> None:
     """Time a model, on given or random inputs."""
     if not 0 <= seconds < math.inf:
         raise terminal.usage_error("--seconds", f"expected 0 or more, got {seconds:g}")
-    loaded = load_model(model, threads=threads, backends=backends)
+    placement = placement_from(groups, pins, exclusions, keep_small_parts)
+    loaded = load_model(model, threads=threads, backends=backends, placement=placement)
     specs = loaded.model.inputs
     given = gather_inputs(
         specs, input_files, DynamicSizes(specs, sizes, shapes), pictures=PictureOptions(), seed=seed
@@ -41,7 +46,7 @@ def bench(
 
     with terminal.working("Measuring"):
         latency = measure_latency(loaded.model, inputs, seconds)
-        limit = _core.measure_peak_gflops(loaded.native.threads)
+        limit = _core.measure_peak_gflops(loaded.threads)
     flops = loaded.native.describe(input_shapes)["flops"]
     gflops = None if flops is None else flops / latency.median / 1e9
 
@@ -49,7 +54,7 @@ def bench(
         terminal.print_json(
             {
                 "isa": _core.cpu_isa(),
-                "threads": loaded.native.threads,
+                "threads": loaded.threads,
                 "shapes": input_shapes,
                 "load_seconds": loaded.seconds,
                 "first_run_seconds": latency.first,
@@ -73,7 +78,5 @@ def bench(
     if gflops:
         share = f"{gflops / limit:.0%} of the measured limit of {limit:.0f}"
         rows.append(["arithmetic", f"{gflops:.1f} GFLOP/s ({share})"])
-    terminal.heading(
-        f"{model} on {units.counted(loaded.native.threads, 'thread')} ({_core.cpu_isa()})"
-    )
+    terminal.heading(f"{model} on {units.counted(loaded.threads, 'thread')} ({_core.cpu_isa()})")
     terminal.table(rows)

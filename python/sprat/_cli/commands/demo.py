@@ -111,5 +111,5 @@ def _show_speed(loaded: LoadedModel, inputs: Mapping[str, Array], workload: str)
     terminal.say(
         f"Load time {units.duration(loaded.seconds)}, "
         f"latency {units.duration(latency.median)}{workload} "
-        f"({units.counted(loaded.native.threads, 'thread')}, {_core.cpu_isa()})."
+        f"({units.counted(loaded.threads, 'thread')}, {_core.cpu_isa()})."
     )

@@ -8,7 +8,8 @@ import typer
 
 from sprat._cli import options, terminal, units
 from sprat._cli.dynamic_sizes import DynamicSizes
-from sprat._cli.loading import load_model
+from sprat._cli.loading import load_model, placement_from
+from sprat._cli.split_report import show_nodes, show_split
 from sprat._core import Error
 from sprat._model import Model
 from sprat._tensor_spec import TensorSpec, type_text
@@ -32,17 +33,27 @@ def inspect(
     steps: Annotated[
         bool, typer.Option("--steps", help="List each step with the nodes that it computes.")
     ] = False,
+    nodes: Annotated[
+        bool, typer.Option("--nodes", help="List each node with its back end and its refusals.")
+    ] = False,
     graph: Annotated[
         bool, typer.Option("--graph", help="Print the optimised graph instead.")
     ] = False,
     as_json: options.Json = False,
     backends: options.Backends = "cpu",
+    groups: options.GroupsFile = None,
+    pins: options.Pins = None,
+    exclusions: options.Exclusions = None,
+    keep_small_parts: options.KeepSmallParts = False,
     dump_passes: options.DumpPasses = None,
 ) -> None:
-    """Show a model's inputs, outputs, operators and kernels."""
-    if graph and (as_json or steps):
-        raise terminal.usage_error("--graph", "it cannot be combined with --json or --steps")
-    loaded = load_model(model, backends=backends, dump_passes=dump_passes)
+    """Show a model's inputs, outputs, operators and kernels, and how it is split."""
+    if graph and (as_json or steps or nodes):
+        raise terminal.usage_error(
+            "--graph", "it cannot be combined with --json, --steps or --nodes"
+        )
+    placement = placement_from(groups, pins, exclusions, keep_small_parts)
+    loaded = load_model(model, backends=backends, placement=placement, dump_passes=dump_passes)
     if graph:
         for line in loaded.native.text().rstrip("\n").split("\n"):
             terminal.say(line)
@@ -60,6 +71,10 @@ def inspect(
         terminal.print_json({**ports, **description})
         return
     _show_summary(loaded.model, description)
+    if description["parts"]:
+        show_split(description)
+    if nodes:
+        show_nodes(description["parts"])
     if steps:
         _show_steps(description["steps"])
 
@@ -91,11 +106,13 @@ def _show_summary(model: Model, description: "Description") -> None:
     terminal.table([[str(count), *where] for where, count in kernels.most_common()], right=[0])
 
     arena, flops = description["arena_bytes"], description["flops"]
+    before, after = description["highest_rank_before"], description["highest_rank_after"]
     terminal.heading("Cost")
     terminal.table(
         [
             ["weights", units.byte_size(description["weight_bytes"])],
             ["working memory", _UNKNOWN if arena is None else units.byte_size(arena)],
+            ["highest rank", f"{before} as imported, {after} after compiling"],
             ["arithmetic", _UNKNOWN if flops is None else units.operation_count(flops)],
         ]
     )

@@ -10,7 +10,7 @@ from sprat._cli import options, terminal
 from sprat._cli.dynamic_sizes import DynamicSizes
 from sprat._cli.inputs import gather_inputs
 from sprat._cli.labels import read_labels
-from sprat._cli.loading import load_model
+from sprat._cli.loading import load_model, placement_from
 from sprat._cli.output_summary import show_outputs
 from sprat._cli.picture_inputs import DEFAULT_CROP, Fit, Layout, PictureOptions
 from sprat._cli.tensor_files import check_writable, write_npz
@@ -86,6 +86,10 @@ def run(
     ] = False,
     threads: options.Threads = None,
     backends: options.Backends = "cpu",
+    groups: options.GroupsFile = None,
+    pins: options.Pins = None,
+    exclusions: options.Exclusions = None,
+    keep_small_parts: options.KeepSmallParts = False,
     dump_passes: options.DumpPasses = None,
 ) -> None:
     """Run a model once, and show or save its outputs."""
@@ -96,7 +100,10 @@ def run(
         check_writable(output, model)
     names = read_labels(labels) if labels else None
 
-    loaded = load_model(model, threads=threads, backends=backends, dump_passes=dump_passes).model
+    placement = placement_from(groups, pins, exclusions, keep_small_parts)
+    loaded = load_model(
+        model, threads=threads, backends=backends, placement=placement, dump_passes=dump_passes
+    ).model
     inputs = gather_inputs(
         loaded.inputs,
         input_files,

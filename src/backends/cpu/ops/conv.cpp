@@ -20,9 +20,17 @@ View emit_packed_filters(Binder& binder, Slot slot, int64_t groups) {
 }
 
 // Depthwise and Winograd convolutions pack their weights in ways of their own, so need them constant.
-WeightLayout choose_layout(const ir::Node& node) {
-  if (node.input(1)->constant() == nullptr) return WeightLayout::filters;
+WeightLayout choose_layout(const ir::Node& node, const Weights& weights) {
+  const ir::Tensor* filters = node.input(1)->constant();
+  if (filters == nullptr) return WeightLayout::filters;
   if (suits_depthwise(node)) return WeightLayout::depthwise;
+  if (!suits_winograd(node)) return WeightLayout::filters;
+  // A method at another size might choose otherwise, but then the weights would be stored twice.
+  for (const WeightLayout layout : weights.settled_layouts(*filters)) {
+    if (layout == WeightLayout::filters || layout == WeightLayout::winograd2 ||
+        layout == WeightLayout::winograd4)
+      return layout;
+  }
   const int64_t side = choose_winograd_side(node);
   return side == 0 ? WeightLayout::filters : side == 2 ? WeightLayout::winograd2 : WeightLayout::winograd4;
 }
@@ -51,7 +59,7 @@ View emit_conv(Binder& binder, const Convolution& conv, WeightLayout layout) {
 BindFunction lower_conv(Lowering& lowering, const Group& group) {
   const ir::Node& node = *group.front();
   const auto& attrs = node.attrs<ir::ConvAttrs>();
-  const WeightLayout layout = choose_layout(node);
+  const WeightLayout layout = choose_layout(node, lowering.weights());
   std::optional<WeightId> weights;
   Slot weight_slot{};
   if (const ir::Tensor* constant = node.input(1)->constant()) {

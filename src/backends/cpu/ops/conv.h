@@ -27,7 +27,9 @@ bool suits_depthwise(const ir::Node& node);
 /// Weights as WeightLayout::depthwise.
 View emit_depthwise_conv(Binder& binder, const Convolution& conv);
 
-/// For a node with constant weights: the side of the tile with which Winograd's way is quickest, or 0.
+/// For a node with constant weights: whether Winograd's way can compute it.
+bool suits_winograd(const ir::Node& node);
+/// For such a node: the side of the tile with which that way is quickest, or 0 if the direct one is.
 int64_t choose_winograd_side(const ir::Node& node);
 /// Weights as WeightLayout::winograd2 or winograd4.
 View emit_winograd_conv(Binder& binder, const Convolution& conv, int64_t side);

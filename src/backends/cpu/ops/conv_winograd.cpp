@@ -162,14 +162,17 @@ double estimated_cycles(int64_t side, const Ints& output, double channels, doubl
 
 }  // namespace
 
-int64_t choose_winograd_side(const ir::Node& node) {
+bool suits_winograd(const ir::Node& node) {
   const auto& attrs = node.attrs<ir::ConvAttrs>();
   const ir::Shape& weight = node.input(1)->shape();
   const Ints ones = {1, 1};
-  if (attrs.groups != 1 || attrs.strides != ones || attrs.dilations != ones || weight[2] != 3 ||
-      weight[3] != 3)
-    return 0;
+  return attrs.groups == 1 && attrs.strides == ones && attrs.dilations == ones && weight[2] == 3 &&
+         weight[3] == 3;
+}
 
+int64_t choose_winograd_side(const ir::Node& node) {
+  const auto& attrs = node.attrs<ir::ConvAttrs>();
+  const ir::Shape& weight = node.input(1)->shape();
   // Weights are packed before a dynamic size is known: assume one picture of middling size.
   const Ints perm = to_channels_last(4, attrs.channels_last);
   Ints output = {1, 28, 28};

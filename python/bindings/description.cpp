@@ -1,0 +1,133 @@
+#include "description.h"
+
+#include <nanobind/stl/optional.h>
+
+#include "backend/registry.h"
+#include "text.h"
+
+namespace sprat::python {
+namespace {
+
+template <class Range, class Convert>
+nb::list list_of(const Range& items, const Convert& convert) {
+  nb::list list;
+  for (const auto& item : items) list.append(convert(item));
+  return list;
+}
+
+// A number or a name.
+template <class Number>
+nb::object either(const std::variant<Number, std::string>& value) {
+  if (const auto* name = std::get_if<std::string>(&value)) return shown(*name);
+  return nb::int_(std::get<Number>(value));
+}
+
+nb::list names_in(const ir::Origin& origin) {
+  return list_of(origin.sources(), [](const ir::SourceNode& source) { return shown(source.name); });
+}
+
+nb::dict step_entry(const runtime::StepRecord& step) {
+  nb::dict entry;
+  entry["kernel"] = shown(step.info.kernel);
+  entry["nodes"] = names_in(step.info.origin);
+  return entry;
+}
+
+nb::dict refusal_entry(const compiler::RefusalReport& refusal) {
+  nb::dict entry;
+  entry["backend"] = shown(refusal.backend);
+  entry["reason"] = shown(refusal.reason);
+  return entry;
+}
+
+nb::dict node_entry(const compiler::NodeReport& node) {
+  nb::dict entry;
+  entry["operator"] = shown(to_string(node.op));
+  entry["names"] = names_in(node.origin);
+  entry["refusals"] = list_of(node.refusals, refusal_entry);
+  return entry;
+}
+
+nb::dict part_entry(const compiler::PartReport& part) {
+  nb::dict entry;
+  entry["number"] = part.number;
+  entry["backend"] = shown(part.backend);
+  entry["region"] = part.region.empty() ? nb::none() : nb::object(shown(part.region));
+  entry["nodes"] = list_of(part.nodes, node_entry);
+  return entry;
+}
+
+nb::dict broken_group_entry(const compiler::BrokenGroupReport& group) {
+  nb::dict entry = refusal_entry(group.refusal);
+  entry["name"] = shown(group.name);
+  entry["path"] = list_of(group.path, [](const ir::Origin& origin) { return shown(to_string(origin)); });
+  return entry;
+}
+
+nb::dict crossing_entry(const runtime::Crossing& crossing) {
+  nb::dict entry;
+  entry["source"] = either(crossing.from);
+  entry["target"] = either(crossing.to);
+  entry["name"] = shown(crossing.name);
+  entry["type"] = shown(to_string(crossing.type));
+  entry["bytes"] = crossing.bytes;
+  return entry;
+}
+
+}  // namespace
+
+nb::list ports_to_python(const std::vector<runtime::TensorSpec>& specs) {
+  return list_of(specs, [](const runtime::TensorSpec& spec) {
+    const nb::object dtype = spec.dtype ? nb::object(shown(to_string(*spec.dtype))) : nb::none();
+    const nb::object shape = spec.shape ? nb::object(list_of(*spec.shape, either<int64_t>)) : nb::none();
+    return nb::make_tuple(name_to_python(spec.name), dtype, shape);
+  });
+}
+
+nb::dict description_to_python(const compiler::Description& description) {
+  nb::dict operators;
+  for (const auto& [type, count] : description.operator_counts) operators[shown(type)] = count;
+  nb::dict result;
+  result["operators"] = operators;
+  result["weight_bytes"] = description.weight_bytes;
+  result["arena_bytes"] = description.survey.arena_bytes;
+  result["flops"] = description.survey.flops;
+  result["highest_rank_before"] = description.report.highest_rank_before;
+  result["highest_rank_after"] = description.report.highest_rank_after;
+  result["parts"] = list_of(description.report.parts, part_entry);
+  result["crossings"] = list_of(description.survey.crossings, crossing_entry);
+  result["broken_groups"] = list_of(description.report.broken_groups, broken_group_entry);
+  result["steps"] = list_of(description.survey.steps, [](const runtime::StepRecord& step) {
+    nb::dict entry = step_entry(step);
+    entry["backend"] = shown(step.backend);
+    entry["reference"] = step.info.reference;
+    return entry;
+  });
+  return result;
+}
+
+nb::list profile_to_python(const runtime::Profile& profile) {
+  return list_of(profile.steps(), [](const runtime::StepRecord& step) {
+    nb::dict entry = step_entry(step);
+    entry["seconds"] = step.seconds;
+    entry["flops"] = step.info.flops;
+    return entry;
+  });
+}
+
+nb::dict device_counters() {
+  nb::dict devices;
+  for (const backend::DeviceCounters& counters : backend::device_counters()) {
+    nb::dict entry;
+    entry["opened"] = counters.opened;
+    entry["closed"] = counters.closed;
+    entry["failed"] = counters.failed;
+    entry["reused"] = counters.reused;
+    entry["contexts_created"] = counters.contexts_created;
+    entry["contexts_freed"] = counters.contexts_freed;
+    devices[shown(counters.configuration)] = entry;
+  }
+  return devices;
+}
+
+}  // namespace sprat::python

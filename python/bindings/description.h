@@ -1,0 +1,17 @@
+// What the library says about a model, as the dicts and lists of sprat/_core.pyi.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include "compiler/method.h"
+
+namespace sprat::python {
+
+namespace nb = nanobind;
+
+nb::list ports_to_python(const std::vector<runtime::TensorSpec>& specs);
+nb::dict description_to_python(const compiler::Description& description);
+nb::list profile_to_python(const runtime::Profile& profile);
+nb::dict device_counters();
+
+}  // namespace sprat::python

@@ -1,0 +1,151 @@
+#include "compiler/method.h"
+
+#include <algorithm>
+
+#include "base/arithmetic.h"
+#include "runtime/session_pool.h"
+
+namespace sprat::compiler {
+namespace {
+
+using Feeds = std::span<const runtime::Feed>;
+
+const host::ConstArray* find_feed(Feeds feeds, std::string_view name) {
+  for (const runtime::Feed& feed : feeds) {
+    if (feed.name == name) return &feed.array;
+  }
+  return nullptr;
+}
+
+bool agree(const onnx::KnownInputs& known, Feeds feeds) {
+  for (const auto& [name, rank] : known.ranks) {
+    const host::ConstArray* array = find_feed(feeds, name);
+    if (!array || std::ssize(array->shape) != rank) return false;
+  }
+  for (const auto& [name, value] : known.values) {
+    const host::ConstArray* array = find_feed(feeds, name);
+    if (!array || array->dtype != value.dtype() ||
+        !std::equal(array->shape.begin(), array->shape.end(), value.shape().begin(), value.shape().end()) ||
+        !std::equal(value.bytes().begin(), value.bytes().end(), array->data)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+ir::Tensor copy_of(const host::ConstArray& array) {
+  const auto bytes = static_cast<size_t>(product(array.shape) * size_of(array.dtype));
+  return ir::Tensor::copy_of(array.dtype, {array.shape.begin(), array.shape.end()}, {array.data, bytes});
+}
+
+}  // namespace
+
+struct Method::Variant {
+  Variant(CompiledMethod compiled, const std::string& name, ThreadPool& pool, onnx::KnownInputs inputs)
+      : sessions(std::move(compiled.program), pool, name),
+        report(std::move(compiled.report)),
+        known(std::move(inputs)) {}
+
+  runtime::SessionPool sessions;
+  Report report;
+  // What the inputs must be for it to apply.
+  onnx::KnownInputs known;
+};
+
+Method::Method(Facts facts, CompiledMethod compiled, ThreadPool& pool)
+    : facts_(std::move(facts)),
+      pool_(pool),
+      signature_(compiled.program->method(facts_.name).signature),
+      compile_count_(1) {
+  variants_.push_back(
+      std::make_shared<Variant>(std::move(compiled), facts_.name, pool_, onnx::KnownInputs()));
+}
+
+Method::Method(Facts facts, runtime::Signature signature, LateSource late, ThreadPool& pool)
+    : facts_(std::move(facts)), pool_(pool), signature_(std::move(signature)), late_(std::move(late)) {}
+
+Method::~Method() = default;
+
+void Method::run(Feeds feeds, runtime::OutputSink& outputs, runtime::Profile* profile) {
+  if (!late_) return variants_[0]->sessions.run(feeds, outputs, profile, facts_.path);
+  std::shared_ptr<Variant> variant = find_variant(feeds);
+  if (!variant) variant = specialise(*late_, feeds);
+  variant->sessions.run(feeds, outputs, profile, facts_.path);
+}
+
+std::shared_ptr<Method::Variant> Method::find_variant(Feeds feeds) {
+  const std::lock_guard lock(mutex_);
+  const auto found = std::find_if(variants_.begin(), variants_.end(),
+                                  [&](const auto& variant) { return agree(variant->known, feeds); });
+  if (found == variants_.end()) return nullptr;
+  std::rotate(variants_.begin(), found, found + 1);
+  return variants_.front();
+}
+
+std::shared_ptr<Method::Variant> Method::specialise(const LateSource& late, Feeds feeds) {
+  std::vector<host::ConstArray> inputs;
+  signature_.arrange(feeds, inputs);
+  const auto input = [&](const std::string& name) { return inputs[signature_.position_of(name)]; };
+
+  const std::lock_guard compiling(compiling_);
+  if (std::shared_ptr<Variant> variant = find_variant(feeds)) return variant;
+
+  // Each answer may let the importer get further, and find that it needs another.
+  onnx::KnownInputs known = late.known;
+  std::variant<ir::Model, onnx::Undecided> imported = onnx::import_model(late.source, known);
+  while (const auto* undecided = std::get_if<onnx::Undecided>(&imported)) {
+    const size_t answers = known.values.size() + known.ranks.size();
+    for (const std::string& name : undecided->values_needed) known.values.emplace(name, copy_of(input(name)));
+    for (const std::string& name : undecided->ranks_needed)
+      known.ranks.emplace(name, input(name).shape.size());
+    ensure(known.values.size() + known.ranks.size() > answers, "the importer asks for what it has been told");
+    imported = onnx::import_model(late.source, known);
+  }
+  auto variant = std::make_shared<Variant>(late.compile(std::get<ir::Model>(std::move(imported))),
+                                           facts_.name, pool_, std::move(known));
+
+  std::shared_ptr<Variant> dropped;  // Freed after the lock is.
+  const std::lock_guard lock(mutex_);
+  if (variants_.size() == kMaxVariants) {
+    dropped = std::move(variants_.back());
+    variants_.pop_back();
+  }
+  variants_.insert(variants_.begin(), variant);
+  ++compile_count_;
+  return variant;
+}
+
+int64_t Method::compile_count() const {
+  const std::lock_guard lock(mutex_);
+  return compile_count_;
+}
+
+std::shared_ptr<const Method::Variant> Method::latest() const {
+  const std::lock_guard lock(mutex_);
+  return variants_.empty() ? nullptr : variants_.front();
+}
+
+Description Method::describe(const std::map<std::string, ir::Ints>& shapes) const {
+  for (const auto& [name, shape] : shapes) {
+    const size_t position = signature_.position_of(name);
+    signature_.check(position, {signature_.inputs()[position].dtype.value_or(DType::f32), shape});
+  }
+  const std::shared_ptr<const Variant> variant = latest();
+  if (!variant) return {facts_.operator_counts};
+  const runtime::SessionPool& sessions = variant->sessions;
+  try {
+    return {facts_.operator_counts, sessions.program().weight_bytes(), variant->report,
+            runtime::survey(sessions.program(), sessions.method(), shapes, pool_.threads())};
+  } catch (const Error& error) {
+    if (facts_.path.empty()) throw;
+    throw error.within(facts_.path);
+  }
+}
+
+std::string Method::text() const {
+  if (const std::shared_ptr<const Variant> variant = latest()) return variant->report.text;
+  fail(ErrorCode::invalid_argument, facts_.path, facts_.path.empty() ? "" : ": ",
+       "its graph depends on the values or ranks of its inputs; run it once first");
+}
+
+}  // namespace sprat::compiler
