@@ -8,7 +8,9 @@ sprat_layer(partition backend)
 sprat_layer(backends/reference backend host)
 sprat_layer(backends/cpu backend host)
 sprat_layer(runtime backend host)
-sprat_layer(compiler onnx passes partition runtime reference cpu)
+sprat_layer(devices reference cpu)
+sprat_layer(format runtime)
+sprat_layer(compiler onnx passes partition format devices)
 
 target_link_libraries(sprat_base PUBLIC Threads::Threads)
 

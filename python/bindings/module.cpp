@@ -25,7 +25,7 @@ auto without_gil(const Work& work) {
 
 void load(Model* self, const nb::list& methods, int threads, const nb::list& backends,
           const nb::dict& placement, nb::handle dump_passes) {
-  compiler::LoadOptions options = {.threads = threads,
+  compiler::LoadOptions options = {.settings = {.threads = threads},
                                    .backends = {},
                                    .placement = placement_from_python(placement),
                                    .dump_passes = path_from_python(dump_passes)};

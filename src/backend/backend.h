@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -78,6 +79,20 @@ class Part {
   virtual std::unique_ptr<BoundPart> bind(const ir::Bindings& sizes, int threads) const = 0;
 };
 
+/// A run of constant bytes, in whatever layout the back end reads.
+struct SavedWeight {
+  /// The context's own memory.
+  std::span<const std::byte> bytes;
+  /// Those that read it, ascending.
+  std::vector<size_t> parts;
+};
+
+struct SavedContext {
+  /// All but the weights, which it names by their positions. Later releases must be able to load it.
+  std::vector<std::byte> code;
+  std::vector<SavedWeight> weights;
+};
+
 /// What one loaded program has on one back end: its parts, and the weights that they share. The back end
 /// outlives it.
 class Context {
@@ -86,6 +101,31 @@ class Context {
   /// In the order in which they were compiled.
   virtual const Part& part(size_t index) const = 0;
   virtual int64_t weight_bytes() const = 0;
+  /// The same parts give the same bytes, whether they were compiled or loaded.
+  virtual SavedContext save() const { fail(ErrorCode::unsupported, "this back end cannot save its parts"); }
+};
+
+struct LoadArguments {
+  /// Read only during the call. Its checksum was right, but it is trusted no further.
+  std::span<const std::byte> code;
+  /// Each is aligned to kAlignment, and outlives the context. Reading one brings it into memory.
+  std::span<const std::span<const std::byte>> weights;
+  /// To be told why the parts will load or run more slowly here than they could. It may throw.
+  std::function<void(const std::string& reason)> suboptimal;
+};
+
+/// What a loaded part takes for granted, so that the loader can check it against the calls of the part.
+struct PartInterface {
+  std::vector<ir::TensorType> inputs;
+  std::vector<ir::TensorType> outputs;
+  /// All that it reads.
+  std::vector<ir::Symbol> symbols;
+  std::vector<ir::Requirement> requirements;
+};
+
+struct LoadedContext {
+  std::unique_ptr<const Context> context;
+  std::vector<PartInterface> parts;
 };
 
 /// An open device, with whatever library, logger and handle it needs. It is made by the registry, shared by
@@ -94,6 +134,8 @@ class Backend {
  public:
   virtual ~Backend() = default;
   virtual std::string_view name() const = 0;
+  /// The text that opens it again, in its one spelling: see Configuration.
+  virtual std::string configuration() const { return std::string(name()); }
   virtual Limits limits() const = 0;
   virtual Overhead overhead() const { return {}; }
 
@@ -105,6 +147,11 @@ class Backend {
   /// Compiles all of a program's parts together, so that they can share weights. It takes the graphs, so
   /// that it can let go of each constant once that is packed. They hold only nodes that it accepted.
   virtual std::unique_ptr<const Context> compile(std::vector<ir::Graph> parts, ThreadPool& pool) const = 0;
+
+  /// Undoes Context::save. Throws damaged_binary, other_version, or other_device if this one cannot run it.
+  virtual LoadedContext load(const LoadArguments& /*arguments*/) const {
+    fail(ErrorCode::unsupported, "this back end cannot load saved parts");
+  }
 };
 
 /// In order of preference.

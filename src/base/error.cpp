@@ -10,6 +10,15 @@ std::string_view to_string(ErrorCode code) {
     case ErrorCode::invalid_input: return "invalid_input";
     case ErrorCode::io: return "io";
     case ErrorCode::out_of_memory: return "out_of_memory";
+    case ErrorCode::invalid_handle: return "invalid_handle";
+    case ErrorCode::invalid_configuration: return "invalid_configuration";
+    case ErrorCode::damaged_binary: return "damaged_binary";
+    case ErrorCode::other_version: return "other_version";
+    case ErrorCode::other_device: return "other_device";
+    case ErrorCode::suboptimal: return "suboptimal";
+    case ErrorCode::profile_unavailable: return "profile_unavailable";
+    case ErrorCode::aborted: return "aborted";
+    case ErrorCode::timed_out: return "timed_out";
   }
   internal_error("unknown error code");
 }

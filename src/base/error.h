@@ -10,7 +10,23 @@
 namespace sprat {
 
 /// Stable: programs branch on these, so codes are only ever added.
-enum class ErrorCode { invalid_argument, invalid_model, unsupported, invalid_input, io, out_of_memory };
+enum class ErrorCode {
+  invalid_argument,
+  invalid_model,
+  unsupported,
+  invalid_input,
+  io,
+  out_of_memory,
+  invalid_handle,
+  invalid_configuration,
+  damaged_binary,
+  other_version,
+  other_device,
+  suboptimal,
+  profile_unavailable,
+  aborted,
+  timed_out,
+};
 
 std::string_view to_string(ErrorCode code);
 

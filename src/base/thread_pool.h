@@ -24,7 +24,8 @@ class ThreadPool {
   /// Calls `task(index, thread)` for each index below `count`, and returns when all are done. `thread` is
   /// below threads(), and no two tasks of one call have the same at once. Each thread starts on its own
   /// run of indices, then helps the others. If the pool is busy, the caller does all the work itself.
-  /// It allocates nothing once the workers are up. `task` must not throw.
+  /// It allocates nothing once the workers are up. `task` must not throw. Once the caller's signal is due, it
+  /// starts no more tasks, and throws when those in progress are done.
   template <class Task>
   void parallel_for(int64_t count, const Task& task) {
     run(count, &task, [](const void* context, int64_t index, int thread) {

@@ -44,6 +44,10 @@ ProgramBuilder::ProgramBuilder(backend::Backends backends, const CompileOptions&
   ensure(!backends.empty(), "there is no back end to compile for");
 }
 
+bool ProgramBuilder::needs_fallback(size_t backend) const {
+  return options_.fallback && options_.fallback->configuration() != backends_[backend]->configuration();
+}
+
 void ProgramBuilder::run_passes(ir::Graph& graph) const {
   partition::add_fences(graph, options_.wishes);
   passes::optimize(graph, {.channels_last = limits_.channels_last,
@@ -62,9 +66,11 @@ void ProgramBuilder::adapt(ir::Graph& part, const backend::Backend& backend) con
 }
 
 Report ProgramBuilder::add_method(std::string name, ir::Model model) {
+  runtime::Profile::Stopwatch stopwatch(options_.profile);
   const int64_t rank_before = passes::highest_rank(model.graph);
   if (options_.optimize) run_passes(model.graph);
   model.graph.remove_unused();
+  stopwatch.lap("passes");
 
   const size_t first_part = parts_.size();
   const partition::Partition partition = partition::partition(model.graph, backends_, options_.wishes);
@@ -77,30 +83,51 @@ Report ProgramBuilder::add_method(std::string name, ir::Model model) {
       {std::move(name), signature_of(model), split(model.graph, partition.units, weights_, parts_)});
   model = {};  // Now only the parts hold the weights.
   for (PartGraph& part : std::span(parts_).subspan(first_part)) {
+    ir::Graph& spare = spares_.emplace_back();
+    if (needs_fallback(part.backend)) {
+      spare = part.graph.clone();
+      adapt(spare, *options_.fallback);
+      weights_.share_constants(spare);
+    }
     adapt(part.graph, *backends_[part.backend]);
     weights_.share_constants(part.graph);
   }
   weights_.end_method();
+  stopwatch.lap("partition");
   return report;
 }
 
-std::shared_ptr<const runtime::Program> ProgramBuilder::finish(ThreadPool& pool) && {
+std::shared_ptr<const runtime::Program> ProgramBuilder::finish(
+    ThreadPool& pool, runtime::Settings settings,
+    std::vector<std::pair<std::string, std::string>> compile_options) && {
+  runtime::Profile::Stopwatch stopwatch(options_.profile);
   weights_ = {};
-  std::vector<runtime::BackendContext> contexts;
-  std::vector<size_t> homes(parts_.size());
+  runtime::ProgramSpec spec = {.methods = std::move(methods_),
+                               .homes = std::vector<size_t>(parts_.size()),
+                               .settings = settings,
+                               .compile_options = std::move(compile_options)};
+  const auto context_on = [&](const std::shared_ptr<const backend::Backend>& device,
+                              std::vector<ir::Graph> graphs) {
+    return backend::share(device, device->compile(std::move(graphs), pool));
+  };
   for (size_t position = 0; position < backends_.size(); ++position) {
     std::vector<ir::Graph> graphs;
+    std::vector<ir::Graph> spares;
     for (size_t i = 0; i < parts_.size(); ++i) {
       if (parts_[i].backend != position) continue;
-      homes[i] = contexts.size();
+      spec.homes[i] = spec.contexts.size();
       graphs.push_back(std::move(parts_[i].graph));
+      spares.push_back(std::move(spares_[i]));
     }
     if (graphs.empty()) continue;
     const std::shared_ptr<const backend::Backend>& device = backends_[position];
-    contexts.push_back(
-        {std::string(device->name()), backend::share(device, device->compile(std::move(graphs), pool))});
+    spec.contexts.push_back(
+        {std::string(device->name()), device->configuration(), context_on(device, std::move(graphs))});
+    if (needs_fallback(position))
+      spec.contexts.back().fallback = context_on(options_.fallback, std::move(spares));
   }
-  return std::make_shared<runtime::Program>(std::move(methods_), std::move(contexts), homes);
+  stopwatch.lap("back ends");
+  return std::make_shared<runtime::Program>(std::move(spec));
 }
 
 std::shared_ptr<const runtime::Program> compile(ir::Graph graph, backend::Backends backends, ThreadPool& pool,

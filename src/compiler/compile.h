@@ -11,6 +11,7 @@
 #include "compiler/report.h"
 #include "compiler/split.h"
 #include "ir/model.h"
+#include "runtime/profile.h"
 #include "runtime/program.h"
 
 namespace sprat::compiler {
@@ -21,6 +22,10 @@ struct CompileOptions {
   /// Called after each pass, to verify or dump the graph.
   std::function<void(std::string_view pass, const ir::Graph&)> after_pass;
   partition::Wishes wishes;
+  /// Compiles the parts of every other back end for this one too, for a binary to carry.
+  std::shared_ptr<const backend::Backend> fallback;
+  /// Gets the phases.
+  runtime::Profile* profile = nullptr;
 };
 
 /// Takes methods one by one, then has each back end compile the parts of them all together.
@@ -33,9 +38,12 @@ class ProgramBuilder {
   /// is left with no back end.
   Report add_method(std::string name, ir::Model model);
 
-  std::shared_ptr<const runtime::Program> finish(ThreadPool& pool) &&;
+  std::shared_ptr<const runtime::Program> finish(
+      ThreadPool& pool, runtime::Settings settings = {},
+      std::vector<std::pair<std::string, std::string>> compile_options = {}) &&;
 
  private:
+  bool needs_fallback(size_t backend) const;
   void run_passes(ir::Graph& graph) const;
   void adapt(ir::Graph& part, const backend::Backend& backend) const;
 
@@ -46,6 +54,8 @@ class ProgramBuilder {
   WeightPool weights_;
   std::vector<runtime::Method> methods_;
   std::vector<PartGraph> parts_;
+  /// The same parts for the fallback; empty graphs for those that need none.
+  std::vector<ir::Graph> spares_;
 };
 
 /// A program of one method, from a bare graph. Its inputs and outputs go by their values' names.

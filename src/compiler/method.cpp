@@ -115,6 +115,11 @@ std::shared_ptr<Method::Variant> Method::specialise(const LateSource& late, Feed
   return variant;
 }
 
+void Method::trim() {
+  const std::lock_guard lock(mutex_);
+  for (const std::shared_ptr<Variant>& variant : variants_) variant->sessions.trim();
+}
+
 int64_t Method::compile_count() const {
   const std::lock_guard lock(mutex_);
   return compile_count_;

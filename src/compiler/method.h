@@ -64,6 +64,9 @@ class Method {
   void run(std::span<const runtime::Feed> feeds, runtime::OutputSink& outputs,
            runtime::Profile* profile = nullptr);
 
+  /// Frees the working memory of the sessions that are idle.
+  void trim();
+
   // For a method that compiles late, these two speak of the latest run's program. Before the first, there
   // are no steps to describe, and text() throws invalid_argument.
 

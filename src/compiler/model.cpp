@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "compiler/compile.h"
-#include "compiler/named_backends.h"
 #include "compiler/pass_dump.h"
 #include "compiler/signatures.h"
+#include "devices/named_backends.h"
 
 namespace sprat::compiler {
 namespace {
@@ -17,12 +17,17 @@ struct Target {
   std::vector<std::shared_ptr<const backend::Backend>> backends;
   partition::Wishes wishes;
   std::string dump_folder;
+  std::shared_ptr<const backend::Backend> fallback;
+  runtime::Settings settings;
+  std::vector<std::pair<std::string, std::string>> compile_options;
 };
 
 class Compilation {
  public:
-  explicit Compilation(const Target& target)
-      : options_{.wishes = target.wishes}, builder_(target.backends, options_) {
+  Compilation(const Target& target, runtime::Profile* profile)
+      : target_(target),
+        options_{.wishes = target.wishes, .fallback = target.fallback, .profile = profile},
+        builder_(target.backends, options_) {
     if (target.dump_folder.empty()) return;
     options_.after_pass = [dump = PassDump(target.dump_folder)](std::string_view pass,
                                                                 const ir::Graph& graph) mutable {
@@ -39,7 +44,8 @@ class Compilation {
 
   // `path` is that of the only file, or empty.
   std::shared_ptr<const runtime::Program> finish(const std::string& path, ThreadPool& pool) {
-    return naming(path, [&] { return std::move(builder_).finish(pool); });
+    return naming(
+        path, [&] { return std::move(builder_).finish(pool, target_.settings, target_.compile_options); });
   }
 
  private:
@@ -53,6 +59,7 @@ class Compilation {
     }
   }
 
+  const Target& target_;
   CompileOptions options_;
   ProgramBuilder builder_;
 };
@@ -70,6 +77,45 @@ std::vector<std::string> checked_names(const std::vector<MethodSource>& sources)
   return names;
 }
 
+int threads_of(const runtime::Settings& settings) {
+  settings.check();
+  return settings.threads.value_or(0);
+}
+
+Target target_of(const LoadOptions& options) {
+  Target target = {.backends = devices::backends_named(options.backends),
+                   .dump_folder = options.dump_passes,
+                   .settings = options.settings};
+  if (options.cpu_fallback) target.fallback = devices::backend_named("cpu");
+  for (const auto& backend : target.backends)
+    target.compile_options.emplace_back("backend", backend->configuration());
+  const partition::Placement& placement = options.placement;
+  for (const partition::UserGroup& group : placement.groups) {
+    std::vector<std::string> members;
+    for (const partition::NodePattern& member : group.members) members.push_back(in_quotes(member.text));
+    target.compile_options.emplace_back("group", join(members, ", "));
+  }
+  for (const auto& [nodes, backend] : placement.pins)
+    target.compile_options.emplace_back("pin", cat(nodes.text, '=', backend));
+  for (const auto& [nodes, backend] : placement.exclusions)
+    target.compile_options.emplace_back("exclude", cat(nodes.text, '=', backend));
+  if (placement.keep_small_parts) target.compile_options.emplace_back("keep_small_parts", "true");
+  if (options.cpu_fallback) target.compile_options.emplace_back("cpu_fallback", "true");
+  return target;
+}
+
+onnx::KnownInputs known_inputs(const MethodSource& method) {
+  return {.shapes = method.shapes, .constants = method.values};
+}
+
+std::string explain_lateness(const onnx::Undecided& undecided, const Method::Facts& facts) {
+  const bool needs_value = !undecided.values_needed.empty();
+  const std::string_view what = needs_value ? "value" : "shape";
+  return cat(facts.path, facts.path.empty() ? "" : ": ", "its graph depends on the ", what, " of the input ",
+             in_quotes(needs_value ? undecided.values_needed[0] : undecided.ranks_needed.at(0)),
+             ", so it cannot be compiled ahead of a run; fix that ", what, " when you compile it");
+}
+
 std::vector<MethodSource> only_method(onnx::Source source) {
   std::vector<MethodSource> sources(1);
   sources[0].source = std::move(source);
@@ -82,23 +128,25 @@ Model::Model(onnx::Source source, const LoadOptions& options)
     : Model(only_method(std::move(source)), options) {}
 
 Model::Model(std::vector<MethodSource> sources, const LoadOptions& options)
-    : pool_(options.threads), names_(checked_names(sources)), methods_(sources.size()) {
-  const auto target =
-      std::make_shared<Target>(Target{backends_named(options.backends), {}, options.dump_passes});
+    : pool_(threads_of(options.settings)), names_(checked_names(sources)), methods_(sources.size()) {
+  runtime::Profile::Stopwatch stopwatch(options.profile);
+  const auto target = std::make_shared<Target>(target_of(options));
+  stopwatch.lap("devices");
 
   std::vector<Imported> imports;
   std::vector<Method::Facts> facts;
   std::vector<std::string> node_names;
-  for (const auto& [name, source, shapes] : sources) {
-    const auto take_facts = [&, &name = name, &path = source.path](auto& imported) {
-      facts.push_back({name, path, std::move(imported.operator_counts)});
+  for (const MethodSource& method : sources) {
+    const auto take_facts = [&](auto& imported) {
+      facts.push_back({method.name, method.source.path, std::move(imported.operator_counts)});
       std::ranges::move(imported.node_names, std::back_inserter(node_names));
     };
-    std::visit(take_facts, imports.emplace_back(onnx::import_model(source, {.shapes = shapes})));
+    std::visit(take_facts, imports.emplace_back(onnx::import_model(method.source, known_inputs(method))));
   }
+  stopwatch.lap("import");
   target->wishes = partition::Wishes(options.placement, std::exchange(node_names, {}), target->backends);
 
-  Compilation compilation(*target);
+  Compilation compilation(*target, options.profile);
   std::vector<Report> reports(sources.size());
   for (size_t i = 0; i < sources.size(); ++i) {
     if (auto* model = std::get_if<ir::Model>(&imports[i])) {
@@ -107,21 +155,40 @@ Model::Model(std::vector<MethodSource> sources, const LoadOptions& options)
       continue;
     }
     const auto compile_late = [this, target, known = facts[i]](ir::Model model) {
-      Compilation late(*target);
+      Compilation late(*target, nullptr);
       Report report = late.add(known, std::move(model));
       return CompiledMethod{late.finish(known.path, pool_), std::move(report)};
     };
-    Method::LateSource late = {std::move(sources[i].source), {.shapes = sources[i].shapes}, compile_late};
+    Method::LateSource late = {sources[i].source, known_inputs(sources[i]), compile_late};
+    why_late_ = explain_lateness(std::get<onnx::Undecided>(imports[i]), facts[i]);
     methods_[i] = std::make_unique<Method>(facts[i], signature_of(std::get<onnx::Undecided>(imports[i])),
                                            std::move(late), pool_);
   }
 
-  const auto program = compilation.finish(facts.size() == 1 ? facts[0].path : "", pool_);
+  program_ = compilation.finish(facts.size() == 1 ? facts[0].path : "", pool_);
   for (size_t i = 0; i < methods_.size(); ++i) {
     if (methods_[i]) continue;
     methods_[i] =
-        std::make_unique<Method>(std::move(facts[i]), CompiledMethod{program, std::move(reports[i])}, pool_);
+        std::make_unique<Method>(std::move(facts[i]), CompiledMethod{program_, std::move(reports[i])}, pool_);
   }
+}
+
+Model::Model(std::shared_ptr<const runtime::Program> program, const std::string& path)
+    : pool_(threads_of(program->spec().settings)), program_(std::move(program)) {
+  for (const runtime::Method& method : program_->spec().methods) {
+    names_.push_back(method.name);
+    methods_.push_back(
+        std::make_unique<Method>(Method::Facts{method.name, path}, CompiledMethod{program_}, pool_));
+  }
+}
+
+std::shared_ptr<const runtime::Program> Model::program() const {
+  if (!why_late_.empty()) fail(ErrorCode::unsupported, why_late_);
+  return program_;
+}
+
+void Model::trim() const {
+  for (const std::unique_ptr<Method>& method : methods_) method->trim();
 }
 
 Method& Model::method(std::string_view name) const {

@@ -12,11 +12,14 @@
 namespace sprat::compiler {
 
 struct LoadOptions {
-  /// 0 means all that are available.
-  int threads = 0;
+  runtime::Settings settings;
   /// In order of preference; see backend::Configuration.
   std::vector<std::string> backends = {"cpu"};
   partition::Placement placement;
+  /// Its binary carries CPU code for the parts of the other back ends too.
+  bool cpu_fallback = false;
+  /// Gets the phases of the compile.
+  runtime::Profile* profile = nullptr;
   /// A folder that gets the graph after every pass, or empty.
   std::string dump_passes;
 };
@@ -26,6 +29,8 @@ struct MethodSource {
   onnx::Source source;
   /// Fixes the shapes of any of its inputs.
   std::map<std::string, ir::Ints> shapes;
+  /// Fixes the values of any of its inputs, which then are inputs no longer.
+  std::map<std::string, ir::Tensor> values;
 };
 
 /// Its methods share one thread pool, one context on each back end, and their equal weights. Safe from any
@@ -36,6 +41,14 @@ class Model {
   explicit Model(std::vector<MethodSource> sources, const LoadOptions& options = {});
   explicit Model(onnx::Source source, const LoadOptions& options = {});
 
+  /// From a context binary.
+  Model(std::shared_ptr<const runtime::Program> program, const std::string& path);
+
+  /// That of all its methods. If one compiles late, it throws unsupported and names the input to fix.
+  std::shared_ptr<const runtime::Program> program() const;
+  /// Frees the working memory of the sessions that are idle.
+  void trim() const;
+
   const std::vector<std::string>& method_names() const { return names_; }
   /// Throws invalid_argument, with the names that there are.
   Method& method(std::string_view name = runtime::kMainMethod) const;
@@ -45,6 +58,9 @@ class Model {
   ThreadPool pool_;
   std::vector<std::string> names_;
   std::vector<std::unique_ptr<Method>> methods_;
+  std::shared_ptr<const runtime::Program> program_;
+  /// Empty unless a method compiles late.
+  std::string why_late_;
 };
 
 }  // namespace sprat::compiler

@@ -86,7 +86,7 @@ class Importer {
            "download or export it again");
     }
     for (const ValueInfoProto& output : proto_.graph.outputs) check_is_tensor(output, "output");
-    check_fixed_shapes();
+    fix_inputs();
     std::vector<std::string> ranks_needed;
     for (const ValueInfoProto* input : inputs_) {
       check_input(*input);
@@ -106,21 +106,34 @@ class Importer {
     return found == known_.values.end() ? nullptr : &found->second;
   }
 
-  void check_fixed_shapes() const {
-    for (const auto& [name, shape] : known_.shapes) {
-      const auto input = std::ranges::find(inputs_, name, &ValueInfoProto::name);
-      if (input == inputs_.end()) {
-        std::vector<std::string> names;
-        for (const ValueInfoProto* other : inputs_) names.push_back(in_quotes(other->name));
-        fail(ErrorCode::invalid_argument, "a shape is given for ", in_quotes(name), ", but its inputs are ",
-             join(names, ", "));
+  // The input that the user wants to fix to this shape.
+  const ValueInfoProto& input_to_fix(const std::string& name, const ir::Ints& shape) const {
+    const auto input = std::ranges::find(inputs_, name, &ValueInfoProto::name);
+    if (input == inputs_.end()) {
+      std::vector<std::string> names;
+      names.reserve(inputs_.size());
+      for (const ValueInfoProto* other : inputs_) names.push_back(in_quotes(other->name));
+      fail(ErrorCode::invalid_argument, "it has no input ", in_quotes(name), " to fix; its inputs are ",
+           join(names, ", "));
+    }
+    const std::optional<ir::Ints>& declared = (*input)->shape;
+    const auto fits = [](int64_t stated, int64_t size) { return stated < 0 || stated == size; };
+    if (declared && !std::ranges::equal(*declared, shape, fits)) {
+      fail(ErrorCode::invalid_argument, "input ", in_quotes(name), " has the shape [", join(*declared),
+           "], where -1 is any size, so it cannot be fixed to [", join(shape), "]");
+    }
+    return **input;
+  }
+
+  void fix_inputs() {
+    for (const auto& [name, shape] : known_.shapes) input_to_fix(name, shape);
+    for (const auto& [name, value] : known_.constants) {
+      const ValueInfoProto& input = input_to_fix(name, value.shape());
+      if (const DType dtype = dtype_from(input.data_type); dtype != value.dtype()) {
+        fail(ErrorCode::invalid_argument, "input ", in_quotes(name), " is ", dtype,
+             ", so it cannot be fixed to a value of ", value.type());
       }
-      const std::optional<ir::Ints>& declared = (*input)->shape;
-      const auto fits = [](int64_t stated, int64_t size) { return stated < 0 || stated == size; };
-      if (declared && !std::ranges::equal(*declared, shape, fits)) {
-        fail(ErrorCode::invalid_argument, "input ", in_quotes(name), " has the shape [", join(*declared),
-             "], where -1 is any size, so it cannot be fixed to [", join(shape), "]");
-      }
+      std::erase(inputs_, &input);
     }
   }
 
@@ -172,6 +185,8 @@ class Importer {
       const ir::Tensor* known = known_value(*input);
       scope.bind(input->name, known ? region.graph.add_constant(*known, value->name) : value);
     }
+    for (const auto& [name, value] : known_.constants)
+      scope.bind(name, region.graph.add_constant(value, name));
 
     const std::vector<Operand> outputs = scope.import_graph(proto_.graph, {});
     if (outputs.empty()) fail(ErrorCode::invalid_model, "its graph has no outputs");

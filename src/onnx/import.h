@@ -25,6 +25,8 @@ struct KnownInputs {
   std::map<std::string, int64_t> ranks;
   /// Each must fit what the file declares. A negative size stays dynamic.
   std::map<std::string, ir::Ints> shapes;
+  /// As `values`, but the model no longer has these inputs.
+  std::map<std::string, ir::Tensor> constants;
 };
 
 /// An input or output as the file declares it. A size is negative if dynamic.

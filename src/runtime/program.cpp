@@ -19,19 +19,18 @@ int64_t constant_bytes(const Routine& routine, std::set<const std::byte*>& seen)
 
 }  // namespace
 
-Program::Program(std::vector<Method> methods, std::vector<BackendContext> contexts,
-                 std::span<const size_t> homes)
-    : methods_(std::move(methods)), contexts_(std::move(contexts)) {
-  for (Method& method : methods_) plan_lifetimes(method.body);
-  std::vector<size_t> counts(contexts_.size());
-  for (const size_t home : homes) {
-    parts_.push_back({contexts_.at(home).backend, &contexts_[home].context->part(counts[home]++)});
+Program::Program(ProgramSpec spec) : spec_(std::move(spec)) {
+  for (Method& method : spec_.methods) plan_lifetimes(method.body);
+  std::vector<size_t> counts(spec_.contexts.size());
+  for (const size_t home : spec_.homes) {
+    const BackendContext& entry = spec_.contexts.at(home);
+    parts_.push_back({entry.backend, &entry.context->part(counts[home]++)});
   }
 }
 
 const Method& Program::method(std::string_view name) const {
   std::vector<std::string> names;
-  for (const Method& method : methods_) {
+  for (const Method& method : spec_.methods) {
     if (method.name == name) return method;
     names.push_back(method.name);
   }
@@ -40,9 +39,9 @@ const Method& Program::method(std::string_view name) const {
 
 int64_t Program::weight_bytes() const {
   int64_t bytes = 0;
-  for (const BackendContext& entry : contexts_) bytes += entry.context->weight_bytes();
+  for (const BackendContext& entry : spec_.contexts) bytes += entry.context->weight_bytes();
   std::set<const std::byte*> seen;
-  for (const Method& method : methods_) bytes += constant_bytes(method.body, seen);
+  for (const Method& method : spec_.methods) bytes += constant_bytes(method.body, seen);
   return bytes;
 }
 

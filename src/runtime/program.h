@@ -9,6 +9,7 @@
 
 #include "backend/backend.h"
 #include "runtime/routine.h"
+#include "runtime/settings.h"
 #include "runtime/signature.h"
 
 namespace sprat::runtime {
@@ -24,7 +25,21 @@ struct Method {
 /// All that a program has on one back end.
 struct BackendContext {
   std::string backend;
+  std::string configuration;
+  /// A loaded one keeps the memory of its weights alive too.
   std::shared_ptr<const backend::Context> context;
+  /// The same parts on the CPU, for a binary to carry; or null.
+  std::shared_ptr<const backend::Context> fallback;
+};
+
+struct ProgramSpec {
+  std::vector<Method> methods;
+  std::vector<BackendContext> contexts;
+  /// The context of each part. Those of one context come in its own order.
+  std::vector<size_t> homes;
+  Settings settings;
+  /// What else it was compiled with, as names and values for people to read.
+  std::vector<std::pair<std::string, std::string>> compile_options;
 };
 
 struct CompiledPart {
@@ -35,20 +50,19 @@ struct CompiledPart {
 /// Named methods over one set of parts and weights. Immutable, so any number of threads may share one.
 class Program {
  public:
-  /// `homes` has the context of each part. Those of one context come in its own order.
-  Program(std::vector<Method> methods, std::vector<BackendContext> contexts, std::span<const size_t> homes);
+  explicit Program(ProgramSpec spec);
   Program(const Program&) = delete;
   Program& operator=(const Program&) = delete;
 
   /// Throws invalid_argument, with the names that there are.
   const Method& method(std::string_view name = kMainMethod) const;
+  const ProgramSpec& spec() const { return spec_; }
   std::span<const CompiledPart> parts() const { return parts_; }
   /// As they are stored, for all methods together.
   int64_t weight_bytes() const;
 
  private:
-  std::vector<Method> methods_;
-  std::vector<BackendContext> contexts_;
+  ProgramSpec spec_;
   std::vector<CompiledPart> parts_;
 };
 

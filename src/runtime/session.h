@@ -31,6 +31,10 @@ class Session {
   std::vector<ir::Tensor> run(const std::vector<ir::Tensor>& inputs);
 
   int64_t arena_bytes() const;
+  /// In place of the program's Settings::memory_limit. A run that needs more throws out_of_memory.
+  void limit_memory(int64_t bytes);
+  /// Frees the arena and the plans. The next run makes them again.
+  void trim();
 
  private:
   struct State;

@@ -24,6 +24,11 @@ void SessionPool::run(std::span<const Feed> feeds, OutputSink& outputs, Profile*
   }
 }
 
+void SessionPool::trim() {
+  const std::lock_guard lock(mutex_);
+  idle_.clear();
+}
+
 SessionPool::Runner SessionPool::borrow() {
   if (const std::lock_guard lock(mutex_); !idle_.empty()) {
     Runner runner = std::move(idle_.back());

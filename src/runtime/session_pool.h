@@ -26,6 +26,9 @@ class SessionPool {
   /// about the names, types or shapes of the feeds. Safe from any thread.
   void run(std::span<const Feed> feeds, OutputSink& outputs, Profile* profile, std::string_view place);
 
+  /// Frees the sessions that are idle. Safe from any thread.
+  void trim();
+
  private:
   struct Runner {
     Session session;

@@ -1,7 +1,7 @@
 #include <array>
 
-#include "compiler/named_backends.h"
 #include "compiler/signatures.h"
+#include "devices/named_backends.h"
 #include "harness/interpret.h"
 #include "runtime/crossings.h"
 #include "runtime/fixture.h"
@@ -175,15 +175,15 @@ TEST(SignatureOf, NamesEveryDynamicSize) {
 }
 
 TEST(BackendsNamed, KeepTheirOrderAndListTheKnown) {
-  const auto backends = compiler::backends_named({"reference", "cpu", "reference"});
+  const auto backends = devices::backends_named({"reference", "cpu", "reference"});
   ASSERT_EQ(backends.size(), 2);
   EXPECT_EQ(backends[0]->name(), "reference");
   EXPECT_EQ(backends[1]->name(), "cpu");
   EXPECT_EQ(error_of([] {
-              compiler::backends_named({"cpu", "cuda"});
+              devices::backends_named({"cpu", "cuda"});
             }),
             R"(invalid_argument: there is no back end "cuda"; choose from "cpu", "reference")");
-  EXPECT_THAT(error_of([] { compiler::backends_named({}); }), HasSubstr("the list of back ends is empty"));
+  EXPECT_THAT(error_of([] { devices::backends_named({}); }), HasSubstr("the list of back ends is empty"));
 }
 
 }  // namespace

@@ -92,7 +92,7 @@ def test_run_needs_a_choice_among_methods():
         ({"": ...}, None, "name is empty"),
         ({3: ...}, None, "give a string"),
         ({"a": ...}, {"b": {}}, "the method 'b'"),
-        (..., {"z": (1, 7)}, 'given for "z", but its inputs are "x"'),
+        (..., {"z": (1, 7)}, 'no input "z" to fix; its inputs are "x"'),
         (..., {"x": (1, 8)}, r"cannot be fixed to \[1,8\]"),
         (..., {"x": (1,)}, r"cannot be fixed to \[1\]"),
         (..., {"x": (1.5, 7)}, "list of sizes"),

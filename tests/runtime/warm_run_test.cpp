@@ -2,7 +2,7 @@
 #include <latch>
 #include <thread>
 
-#include "compiler/named_backends.h"
+#include "devices/named_backends.h"
 #include "harness/interpret.h"
 #include "runtime/allocation_count.h"
 #include "runtime/fixture.h"
@@ -93,7 +93,7 @@ class WarmRun : public ::testing::TestWithParam<std::tuple<const char*, Example>
   const std::array<Trial, 3> trials_ = {Trial(graph_, {1, 2}), Trial(graph_, {2, 17}), Trial(graph_, {1, 7})};
   ThreadPool pool_{3};
   runtime::SessionPool sessions_{
-      compiler::compile(graph_.clone(), compiler::backends_named({std::get<0>(GetParam())}), pool_), pool_};
+      compiler::compile(graph_.clone(), devices::backends_named({std::get<0>(GetParam())}), pool_), pool_};
 };
 
 TEST_P(WarmRun, AllocatesNothing) {

@@ -206,6 +206,7 @@ class ReferenceBackend final : public backend::Backend {
   explicit ReferenceBackend(Abilities abilities) : abilities_(std::move(abilities)) {}
 
   std::string_view name() const override { return abilities_.name; }
+  std::string configuration() const override { return to_string(abilities_); }
   backend::Limits limits() const override { return abilities_.limits; }
   backend::Overhead overhead() const override { return abilities_.overhead; }
   std::optional<std::string> refusal(const ir::Node& node) const override { return abilities_.refusal(node); }

@@ -7,11 +7,14 @@
 
 #include "backend/backend.h"
 
-namespace sprat::compiler {
+namespace sprat::devices {
 
 /// The registry's devices for these configurations, in the order given, each once. An empty list, or an
 /// unknown name or option, throws invalid_argument with those that there are, before any device is opened.
 std::vector<std::shared_ptr<const backend::Backend>> backends_named(
     const std::vector<std::string>& configurations);
 
-}  // namespace sprat::compiler
+/// One of them.
+std::shared_ptr<const backend::Backend> backend_named(const std::string& configuration);
+
+}  // namespace sprat::devices

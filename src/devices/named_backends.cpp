@@ -1,4 +1,4 @@
-#include "compiler/named_backends.h"
+#include "devices/named_backends.h"
 
 #include <algorithm>
 #include <array>
@@ -8,7 +8,7 @@
 #include "backends/cpu/cpu_backend.h"
 #include "backends/reference/reference_backend.h"
 
-namespace sprat::compiler {
+namespace sprat::devices {
 namespace {
 
 backend::Recipe cpu_recipe(backend::Configuration& /*configuration*/) {
@@ -69,4 +69,8 @@ std::vector<std::shared_ptr<const backend::Backend>> backends_named(
   return backends;
 }
 
-}  // namespace sprat::compiler
+std::shared_ptr<const backend::Backend> backend_named(const std::string& configuration) {
+  return backend::acquire(recipe_for(configuration));
+}
+
+}  // namespace sprat::devices
