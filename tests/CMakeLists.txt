@@ -14,9 +14,14 @@ function(sprat_tests folder)
 endfunction()
 
 file(GLOB harness_sources CONFIGURE_DEPENDS harness/*.cpp)
+list(FILTER harness_sources EXCLUDE REGEX "/allocations.cpp$")
 add_library(sprat_harness STATIC ${harness_sources})
 target_include_directories(sprat_harness PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
 target_link_libraries(sprat_harness PUBLIC sprat_host GTest::gmock)
+# Apart, because it replaces operator new in whichever program links it.
+add_library(sprat_allocations OBJECT harness/allocations.cpp)
+target_include_directories(sprat_allocations PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
+target_link_libraries(sprat_allocations PUBLIC sprat_base GTest::gmock)
 
 sprat_tests(base sprat_base)
 sprat_tests(ir sprat_harness)
@@ -27,7 +32,7 @@ sprat_tests(passes sprat_passes sprat_harness)
 sprat_tests(partition sprat_partition sprat_harness)
 sprat_tests(backend sprat_backend sprat_harness)
 sprat_tests(backends sprat_compiler sprat_harness)
-sprat_tests(runtime sprat_compiler sprat_harness)
+sprat_tests(runtime sprat_compiler sprat_harness sprat_allocations)
 sprat_tests(compiler sprat_compiler sprat_harness)
 
 # The emulated kernels pass wide vectors by value, though never out of their own file.

@@ -10,6 +10,7 @@
 #include "base/arithmetic.h"
 #include "base/cgroup.h"
 #include "base/error.h"
+#include "base/memory_audit.h"
 
 namespace sprat {
 namespace {
@@ -22,6 +23,8 @@ constexpr int64_t kMapFrom = 256 << 10;  // The heap would keep freed blocks of 
 #endif
 
 std::atomic<int64_t> allocations = 0;
+std::atomic<int64_t> live_blocks = 0;
+std::atomic<bool (*)()> memory_refusal = nullptr;
 
 int64_t page_size() { return sysconf(_SC_PAGESIZE); }
 
@@ -60,7 +63,9 @@ void Memory::check_size(int64_t bytes) {
 
 Memory::Memory(int64_t bytes) : size_(bytes) {
   check_size(bytes);
-  if (bytes >= kMapFrom) {
+  if (const auto refuses = memory_refusal.load(std::memory_order_relaxed); refuses != nullptr && refuses()) {
+    data_ = nullptr;
+  } else if (bytes >= kMapFrom) {
     data_ = map_pages(bytes);
   } else if (void* block = nullptr; posix_memalign(&block, kAlignment, bytes > 0 ? bytes : 1) == 0) {
     data_ = static_cast<std::byte*>(block);
@@ -69,9 +74,12 @@ Memory::Memory(int64_t bytes) : size_(bytes) {
     fail(ErrorCode::out_of_memory, "cannot allocate ", bytes, " bytes: the process is out of memory");
   }
   allocations.fetch_add(1, std::memory_order_relaxed);
+  live_blocks.fetch_add(1, std::memory_order_relaxed);
 }
 
 Memory::~Memory() {
+  if (data_ == nullptr) return;
+  live_blocks.fetch_sub(1, std::memory_order_relaxed);
   if (size_ >= kMapFrom) {
     munmap(data_, size_);
   } else {
@@ -80,5 +88,9 @@ Memory::~Memory() {
 }
 
 int64_t Memory::allocation_count() { return allocations.load(std::memory_order_relaxed); }
+
+int64_t live_memory_blocks() { return live_blocks.load(std::memory_order_relaxed); }
+
+void set_memory_refusal(bool (*refuses)()) { memory_refusal.store(refuses, std::memory_order_relaxed); }
 
 }  // namespace sprat

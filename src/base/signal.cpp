@@ -1,25 +1,31 @@
 #include "base/signal.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "base/error.h"
 
 namespace sprat {
 namespace {
 
-// Often enough to feel immediate, and seldom enough that waiting for Python's lock costs a run nothing.
+// Often enough to feel immediate, and seldom enough that waiting for Python's lock costs a run little.
 constexpr std::chrono::milliseconds kPollInterval{20};
+// About a millisecond, if the pages are new.
+constexpr int64_t kBytesCopiedAtOnce = 1 << 20;
 
-thread_local SignalScope* innermost_scope = nullptr;
+thread_local ThreadSignal this_threads;
 
 }  // namespace
 
 bool Signal::is_due() const {
-  return aborted_.load(std::memory_order_relaxed) ||
+  return (state_.load(std::memory_order_relaxed) & kCallAborted) != 0 ||
          (deadline_ != Clock::time_point::max() && Clock::now() >= deadline_);
 }
 
 void Signal::check() const {
-  if (aborted_.load(std::memory_order_relaxed)) fail(ErrorCode::aborted, "the call was aborted");
-  if (is_due()) fail(ErrorCode::timed_out, "the call ran past its signal's timeout");
+  if (!is_due()) return;
+  if (state_ & kCallAborted) fail(ErrorCode::aborted, "the call was aborted");
+  fail(ErrorCode::timed_out, "the call ran past its signal's timeout");
 }
 
 Signal::Claim::Claim(Signal* signal) {
@@ -29,6 +35,9 @@ Signal::Claim::Claim(Signal* signal) {
          "the signal is in use by another call; wait for that, or make a second signal");
   }
   signal_.reset(signal);
+  unsigned aborted_and_reset = kCallAborted;
+  signal->state_.compare_exchange_strong(aborted_and_reset, 0);
+
   const Clock::duration timeout = signal->timeout_.load(std::memory_order_relaxed);
   signal->deadline_ = Clock::time_point::max();
   if (timeout == Clock::duration::zero()) return;
@@ -41,29 +50,52 @@ void Signal::Claim::Release::operator()(Signal* signal) const {
 }
 
 SignalScope::SignalScope(const Signal::Claim& claim, std::function<bool()> interrupted)
-    : signal_(claim.signal()), interrupted_(std::move(interrupted)), outer_(innermost_scope) {
-  if (interrupted_) next_poll_ = Signal::Clock::now() + kPollInterval;
-  innermost_scope = this;
+    : signal_(claim.signal()), interrupted_(std::move(interrupted)), outer_(this_threads) {
+  if (interrupted_) {
+    next_poll_ = Signal::Clock::now() + kPollInterval;
+    if (signal_ == nullptr) signal_ = &spare_;
+  }
+  this_threads = {.signal = signal_, .scope = this};
 }
 
-SignalScope::~SignalScope() { innermost_scope = outer_; }
+SignalScope::~SignalScope() { this_threads = outer_; }
 
-const Signal* current_signal() { return innermost_scope != nullptr ? innermost_scope->signal_ : nullptr; }
+bool SignalScope::is_interrupted() {
+  if (!interrupted_ || Signal::Clock::now() < next_poll_) return false;
+  // The hook may call the library, and such a call is no part of this one.
+  const ThreadSignal own = std::exchange(this_threads, {});
+  const bool answer = interrupted_();
+  this_threads = own;
+  if (answer) signal_->state_.fetch_or(Signal::kCallAborted);
+  next_poll_ = Signal::Clock::now() + kPollInterval;
+  return answer;
+}
+
+TaskScope::TaskScope(const Signal* signal) : outer_(this_threads) {
+  this_threads.signal = signal;
+  this_threads.in_task = true;
+}
+
+TaskScope::~TaskScope() { this_threads = outer_; }
+
+const Signal* current_signal() { return this_threads.signal; }
 
 bool signal_is_due() {
-  SignalScope* scope = innermost_scope;
-  if (scope == nullptr || scope->signal_ == nullptr) return false;
-  if (scope->signal_->is_due()) return true;
-  if (!scope->interrupted_ || Signal::Clock::now() < scope->next_poll_) return false;
-  if (scope->interrupted_()) scope->signal_->abort();
-  scope->next_poll_ = Signal::Clock::now() + kPollInterval;
-  return scope->signal_->is_due();
+  const ThreadSignal own = this_threads;
+  if (own.signal == nullptr) return false;
+  return own.signal->is_due() || (own.scope != nullptr && own.scope->is_interrupted());
 }
 
 void check_signal() {
-  if (!signal_is_due()) return;
-  current_signal()->check();
-  fail(ErrorCode::aborted, "the call was aborted");  // The signal was reset in between.
+  if (signal_is_due() && !this_threads.in_task) this_threads.signal->check();
+}
+
+void copy_checking_signal(const std::byte* from, int64_t bytes, std::byte* to) {
+  const int64_t piece = current_signal() != nullptr ? kBytesCopiedAtOnce : bytes;
+  for (int64_t done = 0; done < bytes; done += piece) {
+    if (done > 0) check_signal();
+    std::copy_n(from + done, std::min(piece, bytes - done), to + done);
+  }
 }
 
 }  // namespace sprat

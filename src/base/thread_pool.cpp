@@ -13,6 +13,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "base/signal.h"
 
 namespace sprat {
 namespace {
@@ -54,11 +55,13 @@ class ThreadPool::Crew {
   // False if another job has the pool.
   bool try_run(int64_t count, const void* context, Function function) {
     if (busy_.exchange(true, std::memory_order_acquire)) return false;
+    const std::unique_ptr<std::atomic<bool>, Vacate> tenancy(&busy_);
     forget_workers_after_fork();
-    if (!workers_) start_workers();
+    if (!started_) start_workers();
 
     context_ = context;
     function_ = function;
+    signal_ = current_signal();
     const auto threads = static_cast<int64_t>(shares_.size());
     for (int64_t t = 0; t < threads; ++t) {
       shares_[t].range.store(pack(count * t / threads, count * (t + 1) / threads), std::memory_order_relaxed);
@@ -69,10 +72,15 @@ class ThreadPool::Crew {
     work(0);
     // Only workers that came in are waited for, so one that is asleep or descheduled delays nobody.
     gate_.fetch_and(~kOpen);
-    for (int spins = 0; gate_.load(std::memory_order_acquire) & kInside; ++spins) {
-      spins < kSpinsBeforeYield ? pause() : std::this_thread::yield();
+    for (int spins = 0; gate_.load(std::memory_order_acquire) & kInside;) {
+      if (spins < kSpinsBeforeYield) {
+        ++spins;
+        pause();
+      } else {
+        signal_is_due();  // Only this thread can learn of an interruption, and tell the workers.
+        std::this_thread::yield();
+      }
     }
-    busy_.store(false, std::memory_order_release);
     return true;
   }
 
@@ -95,9 +103,14 @@ class ThreadPool::Crew {
     std::condition_variable wakeup;
   };
 
+  struct Vacate {
+    void operator()(std::atomic<bool>* busy) const { busy->store(false, std::memory_order_release); }
+  };
+
   static uint64_t pack(int64_t begin, int64_t end) { return static_cast<uint64_t>(begin << 32 | end); }
 
   void work(int thread) {
+    const TaskScope scope(signal_);
     for (size_t step = 0; step < shares_.size(); ++step) {
       std::atomic<uint64_t>& share = shares_[(thread + step) % shares_.size()].range;
       uint64_t range = share.load(std::memory_order_relaxed);
@@ -105,6 +118,7 @@ class ThreadPool::Crew {
         const auto begin = static_cast<int64_t>(range >> 32);
         const auto end = static_cast<int64_t>(range & 0xffffffff);
         if (begin == end) break;
+        if (signal_ != nullptr && signal_is_due()) return;
         const uint64_t rest = step == 0 ? pack(begin + 1, end) : pack(begin, end - 1);
         if (!share.compare_exchange_weak(range, rest, std::memory_order_relaxed)) continue;
         function_(context_, step == 0 ? begin : end - 1, thread);
@@ -155,15 +169,17 @@ class ThreadPool::Crew {
     workers_->wakeup.notify_all();
   }
 
+  // After a bad_alloc, the next job starts those that are missing.
   void start_workers() {
-    workers_ = std::make_unique<Workers>();
+    if (!workers_) workers_ = std::make_unique<Workers>();
     try {
-      for (size_t t = 1; t < shares_.size(); ++t) {
+      for (size_t t = workers_->threads.size() + 1; t < shares_.size(); ++t) {
         workers_->threads.emplace_back([this, t] { serve(static_cast<int>(t)); });
       }
     } catch (const std::system_error&) {
       // The system allows no more threads. Those that exist take over the others' shares.
     }
+    started_ = true;
   }
 
   // A child process has none of its parent's threads, and cannot even destroy what they were waiting on.
@@ -173,15 +189,18 @@ class ThreadPool::Crew {
     forks_ = forks;
     [[maybe_unused]] const Workers* abandoned = workers_.release();
     sleepers_ = 0;
+    started_ = false;
   }
 
   alignas(kAlignment) std::atomic<uint64_t> gate_ = 0;
   const void* context_ = nullptr;
   Function function_ = nullptr;
+  const Signal* signal_ = nullptr;
   std::atomic<bool> stopping_ = false;
   alignas(kAlignment) std::vector<Share> shares_;
   std::unique_ptr<Workers> workers_;
   std::atomic<int> sleepers_ = 0;
+  bool started_ = false;
   int forks_ = fork_count();
   alignas(kAlignment) std::atomic<bool> busy_ = false;
 };
@@ -197,8 +216,16 @@ ThreadPool::ThreadPool(int threads) : threads_(threads == 0 ? available_threads(
 ThreadPool::~ThreadPool() = default;
 
 void ThreadPool::run(int64_t count, const void* context, Function function) {
-  if (crew_ && count > 1 && count <= INT32_MAX && crew_->try_run(count, context, function)) return;
-  for (int64_t index = 0; index < count; ++index) function(context, index, 0);
+  const Signal* signal = current_signal();
+  const bool shared = crew_ && count > 1 && count <= INT32_MAX && crew_->try_run(count, context, function);
+  if (!shared) {
+    const TaskScope scope(signal);
+    for (int64_t index = 0; index < count && (signal == nullptr || !signal_is_due()); ++index) {
+      function(context, index, 0);
+    }
+  }
+  // A signal that was due for any task is due still, so work left undone never passes for a result.
+  if (signal != nullptr) check_signal();
 }
 
 }  // namespace sprat

@@ -1,9 +1,10 @@
 #include "runtime/arena.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "base/arithmetic.h"
+#include "base/error.h"
+#include "base/signal.h"
 
 namespace sprat::runtime {
 
@@ -38,18 +39,35 @@ Buffer Arena::take(int64_t bytes) {
   return {this, offset};
 }
 
+void Arena::limit(int64_t bytes) {
+  limit_ = bytes > 0 ? bytes : INT64_MAX;
+  if (capacity() > limit_) trim();
+}
+
+void Arena::trim() {
+  ensure(blocks_.empty(), "an arena was trimmed during a run");
+  memory_ = Memory();
+  blocks_ = std::vector<Block>();
+}
+
 std::vector<Arena::Block>::iterator Arena::block_at(int64_t offset) {
   return std::partition_point(blocks_.begin(), blocks_.end(),
                               [&](const Block& block) { return block.offset < offset; });
 }
 
 void Arena::grow(int64_t bytes) {
+  if (bytes > limit_) {
+    fail(ErrorCode::out_of_memory, "the run needs at least ", bytes,
+         " bytes of working memory, but the memory limit is ", limit_,
+         "; raise the limit, or use smaller inputs");
+  }
   // Sizes that creep up would otherwise move the arena every time. Pages never touched cost nothing.
-  const int64_t roomy = std::min(capacity() + capacity() / 2, Memory::machine_bytes());
+  const int64_t roomy = std::min({capacity() + capacity() / 2, Memory::machine_bytes(), limit_});
   if (blocks_.empty()) memory_ = Memory();  // So that the old and the new are not resident together.
   Memory larger(std::max(bytes, roomy));
   for (const Block& block : blocks_) {
-    std::memcpy(larger.data() + block.offset, memory_.data() + block.offset, block.end - block.offset);
+    copy_checking_signal(memory_.data() + block.offset, block.end - block.offset,
+                         larger.data() + block.offset);
   }
   memory_ = std::move(larger);
 }

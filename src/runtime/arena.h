@@ -40,7 +40,7 @@ class Buffer {
   int64_t offset_ = 0;
 };
 
-/// One piece of memory that only grows. An ordinary run takes a single block of it, planned inside; more
+/// One piece of memory that grows as needed. An ordinary run takes a single block of it, planned inside; more
 /// are for tensors that outlive their stage. A run that repeats an earlier one's requests gets the same
 /// places, and so allocates nothing. It outlives its Buffers.
 class Arena {
@@ -53,6 +53,11 @@ class Arena {
   Buffer take(int64_t bytes);
 
   int64_t capacity() const { return memory_.size(); }
+
+  // These two only while no block is in use.
+  /// Beyond this capacity, take() throws out_of_memory. 0 means no limit.
+  void limit(int64_t bytes);
+  void trim();
 
  private:
   friend class Buffer;
@@ -69,6 +74,7 @@ class Arena {
   /// Those in use, by offset.
   std::vector<Block> blocks_;
   int64_t bytes_in_use_ = 0;
+  int64_t limit_ = INT64_MAX;
 };
 
 inline std::byte* Buffer::data() const { return arena_ ? arena_->memory_.data() + offset_ : outside_; }

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "base/arithmetic.h"
+#include "base/signal.h"
 #include "runtime/frame.h"
 
 namespace sprat::runtime {
@@ -89,9 +90,9 @@ void Frame::pile_up(Pile& pile, const Held& item, DType dtype, const Control& co
   if (count == pile.capacity) {
     pile.capacity = std::max<int64_t>(1, 2 * count);
     buffer = machine_.arena.take(checked_multiply(pile.capacity, bytes));
-    std::copy_n(pile.items.data(), count * bytes, buffer.data());
+    copy_checking_signal(pile.items.data(), count * bytes, buffer.data());
   }
-  std::copy_n(item.data(), bytes, buffer.data() + count * bytes);
+  copy_checking_signal(item.data(), bytes, buffer.data() + count * bytes);
 
   std::array<int64_t, ir::kMaxRank + 1> shape = {count + 1};
   std::copy(item.shape().begin(), item.shape().end(), shape.begin() + 1);

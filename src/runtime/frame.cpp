@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/arithmetic.h"
+#include "base/signal.h"
 
 namespace sprat::runtime {
 
@@ -40,9 +41,11 @@ Frame::Frame(Machine& machine, const Routine& routine)
 }
 
 void Frame::run(const Control* caller) {
+  check_signal();
   bind_sizes(routine_.input_sizes);
   check_sizes(routine_.inputs, caller);
   for (size_t i = 0; i < stages_.size(); ++i) {
+    if (i > 0) check_signal();
     const Stage& stage = routine_.stages[i];
     run_parts(stage, plan_for(stage, stages_[i].plans));
     if (stage.control) run_control(*stage.control, stages_[i]);
@@ -64,6 +67,13 @@ void Frame::abandon() {
     for (Frame& region : state.regions) region.abandon();
     for (Held& value : state.carried) value.release();
     for (Pile& pile : state.piles) pile = {};
+  }
+}
+
+void Frame::forget_plans() {
+  for (StageState& state : stages_) {
+    state.plans.clear();
+    for (Frame& region : state.regions) region.forget_plans();
   }
 }
 
@@ -102,20 +112,20 @@ StagePlan& Frame::plan_for(const Stage& stage, PlanCache& plans) {
 void Frame::run_parts(const Stage& stage, StagePlan& plan) {
   if (plan.results.empty()) return;
   for (const StagePlan::Result& result : plan.results) {
+    if (routine_.slots[result.slot].home != Home::block) continue;
+    slots_[result.slot] = {machine_.arena.take(result.bytes), result.shape};
+  }
+  // Taken last, so that the arena stays where it is while plain pointers into it are in use.
+  const Buffer scratch = machine_.arena.take(plan.scratch_bytes);
+  for (const StagePlan::Result& result : plan.results) {
     const Slot& slot = routine_.slots[result.slot];
-    if (slot.home == Home::block) {
-      slots_[result.slot] = {machine_.arena.take(result.bytes), result.shape};
+    if (slot.home == Home::scratch) {
+      slots_[result.slot] = {Buffer(scratch.data() + result.offset), result.shape};
     } else if (slot.home == Home::caller) {
       std::byte* provided =
           machine_.outputs->provide(slot.output, slot.type.dtype, result.shape, result.bytes);
       slots_[result.slot] = {Buffer(provided), result.shape};
     }
-  }
-  // Taken last, so that the arena stays where it is while plain pointers into it are in use.
-  const Buffer scratch = machine_.arena.take(plan.scratch_bytes);
-  for (const StagePlan::Result& result : plan.results) {
-    if (routine_.slots[result.slot].home != Home::scratch) continue;
-    slots_[result.slot] = {Buffer(scratch.data() + result.offset), result.shape};
   }
 
   for (size_t i = 0; i < plan.size_lists.size(); ++i) {
@@ -123,6 +133,7 @@ void Frame::run_parts(const Stage& stage, StagePlan& plan) {
     std::copy(plan.size_lists[i].begin(), plan.size_lists[i].end(), elements);
   }
   for (size_t i = 0; i < plan.calls.size(); ++i) {
+    check_signal();
     const PartCall& call = stage.calls[i];
     for (size_t j = 0; j < call.inputs.size(); ++j) part_inputs_[j] = slots_[call.inputs[j]].data();
     for (size_t j = 0; j < call.outputs.size(); ++j) part_outputs_[j] = slots_[call.outputs[j]].data();

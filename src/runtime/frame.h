@@ -59,6 +59,8 @@ class Frame {
 
   /// Lets go of whatever a failed run still holds.
   void abandon();
+  /// Those of its regions too.
+  void forget_plans();
 
  private:
   /// The items that a loop has given so far, end to end.

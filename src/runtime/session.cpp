@@ -1,7 +1,6 @@
 #include "runtime/session.h"
 
-#include <algorithm>
-
+#include "base/signal.h"
 #include "runtime/frame.h"
 
 namespace sprat::runtime {
@@ -28,7 +27,9 @@ struct Session::State {
       : program(std::move(shared)),
         method(program->method(name)),
         machine{.program = *program, .signature = method.signature, .pool = pool},
-        frame(machine, method.body) {}
+        frame(machine, method.body) {
+    machine.arena.limit(program->spec().settings.memory_limit.value_or(0));
+  }
 
   // Copies the outputs that no part wrote in place: inputs, constants, twins and the results of regions.
   void copy_other_outputs(OutputSink& outputs) const {
@@ -37,7 +38,7 @@ struct Session::State {
       if (slot.home == Home::caller && slot.output == i) continue;
       const Held& value = frame.output(i);
       const int64_t bytes = value.bytes(slot.type.dtype);
-      std::copy_n(value.data(), bytes, outputs.provide(i, slot.type.dtype, value.shape(), bytes));
+      copy_checking_signal(value.data(), bytes, outputs.provide(i, slot.type.dtype, value.shape(), bytes));
     }
   }
 
@@ -85,5 +86,15 @@ std::vector<ir::Tensor> Session::run(const std::vector<ir::Tensor>& inputs) {
 }
 
 int64_t Session::arena_bytes() const { return state_->machine.arena.capacity(); }
+
+void Session::limit_memory(int64_t bytes) {
+  Settings{.memory_limit = bytes}.check();
+  state_->machine.arena.limit(bytes);
+}
+
+void Session::trim() {
+  state_->frame.forget_plans();
+  state_->machine.arena.trim();
+}
 
 }  // namespace sprat::runtime

@@ -46,6 +46,7 @@ class PlanCache {
   StagePlan* find(const ir::Bindings& sizes);
   /// Keeps the plan for the sizes of the last find(), in place of the one unused for longest.
   StagePlan& keep(StagePlan plan);
+  void clear() { entries_ = std::vector<Entry>(); }
 
  private:
   struct Entry {

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/arithmetic.h"
+#include "base/signal.h"
 #include "runtime/stage_plan.h"
 
 namespace sprat::runtime {
@@ -35,7 +36,7 @@ struct Surveyor {
       try {
         return plan_stage(program, routine, stage, trial, threads);
       } catch (const Error&) {
-        continue;
+        check_signal();
       }
     }
     return std::nullopt;

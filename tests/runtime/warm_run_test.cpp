@@ -3,8 +3,8 @@
 #include <thread>
 
 #include "devices/named_backends.h"
+#include "harness/allocations.h"
 #include "harness/interpret.h"
-#include "runtime/allocation_count.h"
 #include "runtime/fixture.h"
 #include "runtime/session_pool.h"
 

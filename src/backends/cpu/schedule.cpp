@@ -2,6 +2,8 @@
 
 #include <chrono>
 
+#include "base/signal.h"
+
 namespace sprat::cpu {
 
 int64_t Schedule::add(Buffer buffer) {
@@ -71,6 +73,7 @@ void Schedule::run(const backend::RunArguments& arguments) {
   for (size_t i = 0; i < operands_.size(); ++i) addresses_[i] = locate(operands_[i], arguments);
   const bool timed = !arguments.step_seconds.empty();
   for (size_t step = 0; step < calls_.size(); ++step) {
+    check_signal();
     const Clock::time_point start = timed ? Clock::now() : Clock::time_point();
     try {
       calls_[step](Frame(addresses_.data() + first_operands_[step], *arguments.pool));

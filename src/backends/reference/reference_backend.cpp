@@ -6,6 +6,7 @@
 #include "backend/arena_plan.h"
 #include "backend/flops.h"
 #include "base/arithmetic.h"
+#include "base/signal.h"
 #include "host/evaluate.h"
 #include "ir/decompose.h"
 
@@ -130,6 +131,7 @@ class BoundListing final : public backend::BoundPart {
     using Clock = std::chrono::steady_clock;
     const bool timed = !arguments.step_seconds.empty();
     for (size_t i = 0; i < listing_.steps.size(); ++i) {
+      check_signal();
       const Clock::time_point start = timed ? Clock::now() : Clock::time_point();
       run_step(listing_.steps[i], attributes_[i], arguments);
       if (timed) arguments.step_seconds[i] = std::chrono::duration<double>(Clock::now() - start).count();
