@@ -27,12 +27,27 @@ class OwnedMemory final : public Storage {
 
 class MappedFile final : public Storage {
  public:
-  MappedFile(void* start, size_t size) : start_(static_cast<std::byte*>(start)), size_(size) {}
+  MappedFile() = default;
   MappedFile(const MappedFile&) = delete;
   MappedFile& operator=(const MappedFile&) = delete;
-  ~MappedFile() override { munmap(start_, size_); }
+  ~MappedFile() override {
+    if (start_ != nullptr) munmap(start_, size_);
+  }
 
-  std::span<const std::byte> bytes() const override { return {start_, size_}; }
+  /// False, with errno set, if it cannot. The object comes first, so that nothing fails with pages mapped.
+  bool map(int descriptor, int64_t offset, int64_t size) {
+    lead_ = offset % sysconf(_SC_PAGESIZE);
+    size_ = lead_ + size;
+    const auto first = static_cast<off_t>(offset - lead_);
+    // A DMA buffer can only be shared; a sealed memfd, on older kernels, only be private.
+    void* start = mmap(nullptr, size_, PROT_READ, MAP_SHARED, descriptor, first);
+    if (start == MAP_FAILED) start = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, descriptor, first);
+    if (start == MAP_FAILED) return false;
+    start_ = static_cast<std::byte*>(start);
+    return true;
+  }
+
+  std::span<const std::byte> bytes() const override { return {start_ + lead_, size_ - lead_}; }
 
   void evict(std::span<const std::byte> range) const override {
     if (range.empty()) return;
@@ -46,8 +61,10 @@ class MappedFile final : public Storage {
   }
 
  private:
-  std::byte* start_;
-  size_t size_;
+  std::byte* start_ = nullptr;
+  size_t size_ = 0;
+  /// A mapping begins with a page, which may be this much too early.
+  size_t lead_ = 0;
 };
 
 struct Descriptor {
@@ -65,6 +82,13 @@ struct Descriptor {
   fail(ErrorCode::io, path, ": cannot read it: ", cause);
 }
 
+[[noreturn]] void fail_to_map(int descriptor) {
+  const int cause = errno;
+  fail(cause == ENOMEM ? ErrorCode::out_of_memory : ErrorCode::invalid_argument, "file descriptor ",
+       descriptor, " cannot be mapped: ", std::generic_category().message(cause),
+       cause == ENOMEM ? "" : "; give a file or buffer that is open for reading");
+}
+
 }  // namespace
 
 std::shared_ptr<const Storage> own(Memory memory) { return std::make_shared<OwnedMemory>(std::move(memory)); }
@@ -79,9 +103,34 @@ std::shared_ptr<const Storage> map_file(const std::string& path) {
   if (S_ISDIR(status.st_mode)) fail(ErrorCode::io, path, ": it is a folder; name the file inside it");
   if (!S_ISREG(status.st_mode)) fail(ErrorCode::io, path, ": it is not a regular file; save it as one first");
   if (status.st_size == 0) return own(Memory(0));
-  void* start = mmap(nullptr, status.st_size, PROT_READ, MAP_PRIVATE, file.number, 0);
-  if (start == MAP_FAILED) fail_to_read(path);
-  return std::make_shared<MappedFile>(start, status.st_size);
+  auto mapping = std::make_shared<MappedFile>();
+  if (!mapping->map(file.number, 0, status.st_size)) fail_to_read(path);
+  return mapping;
+}
+
+std::shared_ptr<const Storage> map_descriptor_up_to(int descriptor, int64_t offset, int64_t size) {
+  struct stat status {};
+  if (fstat(descriptor, &status) != 0) fail_to_map(descriptor);
+  // Some drivers' buffers do not tell their size. There it is for mmap to refuse what lies beyond the end.
+  const bool tells_size = S_ISREG(status.st_mode) || status.st_size > 0;
+  if (offset < 0 || (tells_size && offset > status.st_size)) {
+    fail(ErrorCode::invalid_argument, "the offset ", offset, " lies outside the ", status.st_size,
+         " bytes of file descriptor ", descriptor);
+  }
+  if (tells_size) size = std::min<int64_t>(size, status.st_size - offset);
+  if (size == 0) return own(Memory(0));
+  auto mapping = std::make_shared<MappedFile>();
+  if (!mapping->map(descriptor, offset, size)) fail_to_map(descriptor);
+  return mapping;
+}
+
+std::shared_ptr<const Storage> map_descriptor(int descriptor, int64_t offset, int64_t size) {
+  std::shared_ptr<const Storage> mapping = map_descriptor_up_to(descriptor, offset, size);
+  if (std::ssize(mapping->bytes()) < size) {
+    fail(ErrorCode::invalid_argument, "file descriptor ", descriptor, " has ", mapping->bytes().size(),
+         " bytes from offset ", offset, "; give all ", size);
+  }
+  return mapping;
 }
 
 }  // namespace sprat

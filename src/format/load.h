@@ -16,7 +16,8 @@
 namespace sprat::format {
 
 struct LoadOptions {
-  /// Each stands in for the binary's own configuration of that kind of back end.
+  /// Each stands in for the binary's own configuration of that kind of back end. Where either has several of
+  /// a kind, they go by name.
   std::vector<std::shared_ptr<const backend::Backend>> devices;
   /// Opens any other that the binary needs: devices::backend_named.
   std::function<std::shared_ptr<const backend::Backend>(const std::string& configuration)> open_device;
@@ -40,13 +41,14 @@ class WeightProvider {
   virtual ~WeightProvider() = default;
   /// Called at most once a section, in the order of Summary::sections. If it throws, so does the load.
   virtual ProvidedSection provide(size_t index, const Section& section) = 0;
-  /// Called exactly once for each that was provided: when the load fails, or else when the program is freed.
+  /// Called exactly once for each that was provided, when nothing reads it any more: when the load fails or
+  /// turns from a device to its fallback, or else when the program is freed.
   virtual void release(size_t index, const Section& section, const ProvidedSection& provided) noexcept = 0;
 };
 
 // All of these validate the whole structure, and honour this thread's signal. They throw damaged_binary,
 // other_version, other_device, suboptimal (if strict; else they log a warning), and invalid_argument for
-// memory that is null, short or misaligned.
+// memory that is null, empty or misaligned, and for a provided section that is short.
 
 /// Maps the file, so that processes share its pages.
 std::shared_ptr<const runtime::Program> load_file(const std::string& path, const LoadOptions& options);

@@ -26,7 +26,12 @@ void Frame::run_control(const Control& control, StageState& state) {
 }
 
 void Frame::read_dims(const Control& control) {
-  const int64_t* values = integers_of(slots_[control.operands[0]]);
+  const Held& operand = slots_[control.operands[0]];
+  if (const int64_t count = product(operand.shape()); count != std::ssize(control.symbols)) {
+    fail(ErrorCode::invalid_input, control.origin, ": it is given ", count, " sizes, and needs ",
+         control.symbols.size());
+  }
+  const int64_t* values = integers_of(operand);
   for (const ir::Symbol symbol : control.symbols) {
     const int64_t value = *values++;
     if (symbol.is_size && value < 0) {
@@ -108,8 +113,12 @@ Held Frame::empty_pile(SlotId id, const Control& control) const {
   }
   const ir::Shape& declared = routine_.slots[id].type.shape;
   std::array<int64_t, ir::kMaxRank> shape{};
-  for (size_t axis = 1; axis < declared.size(); ++axis)
+  for (size_t axis = 1; axis < declared.size(); ++axis) {
     shape.at(axis) = declared[axis].evaluate(machine_.sizes);
+    if (shape[axis] >= 0) continue;
+    fail(ErrorCode::invalid_input, control.origin, ": with no iteration, axis ", axis,
+         " of a result would have the size ", shape[axis]);
+  }
   return {machine_.arena.take(0), {shape.data(), declared.size()}};
 }
 

@@ -56,6 +56,8 @@ struct PartCall {
   size_t part = 0;
   std::vector<SlotId> inputs;
   std::vector<SlotId> outputs;
+  /// What a loaded part assumes of its sizes. The stage's requirements imply it, unless the binary lies.
+  std::vector<ir::Requirement> conditions;
 };
 
 /// A symbol that gets its value from the size of an actual tensor.

@@ -28,6 +28,9 @@ StagePlan::Result size_result(const Routine& routine, SlotId id, const ir::Bindi
 StagePlan plan_stage(const Program& program, const Routine& routine, const Stage& stage,
                      const ir::Bindings& sizes, int threads) {
   for (const ir::Requirement& requirement : stage.requirements) requirement.check(sizes);
+  for (const PartCall& call : stage.calls) {
+    for (const ir::Requirement& condition : call.conditions) condition.check(sizes);
+  }
 
   StagePlan plan;
   std::vector<backend::Lifetime> lifetimes;
