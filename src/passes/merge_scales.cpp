@@ -26,6 +26,8 @@ bool magnifies_rounding(Op op, size_t operand) {
     case Op::round:
     case Op::sign:
     case Op::cast:
+    case Op::quantize:
+    case Op::foreign:
     case Op::floor_mod:
     case Op::trunc_mod:
     case Op::equal:

@@ -1,6 +1,7 @@
 #include "passes/pipeline.h"
 
 #include "passes/cancel_transposes.h"
+#include "passes/duplicate_dequantize.h"
 #include "passes/fold_constants.h"
 #include "passes/fold_pads.h"
 #include "passes/fold_scales.h"
@@ -14,6 +15,7 @@
 #include "passes/remove_dead_code.h"
 #include "passes/simplify_algebra.h"
 #include "passes/simplify_layout.h"
+#include "passes/simplify_quantization.h"
 #include "passes/use_channels_last.h"
 #include "passes/widen_halves.h"
 
@@ -33,6 +35,8 @@ std::vector<Pass> pipeline(const PipelineOptions& options) {
   const Pass constants{"fold_constants", fold_constants};
   const Pass algebra{"simplify_algebra", simplify_algebra};
   const Pass layout{"simplify_layout", simplify_layout};
+  const Pass quantization{"simplify_quantization", simplify_quantization};
+  const Pass dequantizes{"duplicate_dequantize", duplicate_dequantize};
   const Pass norms{"fuse_normalize", fuse_normalize};
   const Pass activations{"fuse_activations", fuse_activations};
   const Pass attention{"fuse_attention", fuse_attention};
@@ -50,17 +54,20 @@ std::vector<Pass> pipeline(const PipelineOptions& options) {
   const auto then = [&](std::initializer_list<Pass> next) { passes.insert(passes.end(), next); };
   // One spelling for each thing, so that the patterns are few. Algebra comes before folding, because it
   // drops broadcasts that folding would fill in.
-  then({dead_code, algebra, duplicates, constants, layout, algebra, constants, duplicates});
+  then({dead_code, algebra, duplicates, constants, quantization, layout, algebra, constants, duplicates});
   // Patterns come before the folding of scales, which would hide their constants.
   then({norms, activations, attention, layout, pads, scales});
   if (options.widen_halves) then({halves, constants});
   if (options.channels_last) then({channels_last});
-  then({transposes, duplicates, layout, algebra, constants});
+  // The transposes that are left go onto the integers.
+  then({transposes, quantization, duplicates, layout, algebra, constants});
   // With the transposes gone, more pads and scales lie next to their convolution or product.
   then({pads, scales, scale_chains, duplicates, dead_code});
   // The passes above may raise a rank, and those that follow here never do.
   if (options.max_rank < ir::kMaxRank)
     then({rank, duplicates, algebra, constants, narrow, duplicates, dead_code});
+  // Last, since merge_duplicates would undo it.
+  then({dequantizes});
   return passes;
 }
 

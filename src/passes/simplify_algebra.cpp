@@ -164,6 +164,8 @@ Value* simplify_broadcast(Builder& builder, const Node* node) {
 
 /// An elementwise operator broadcasts its operands itself.
 Value* sink_broadcasts(Builder& builder, const Node* node) {
+  // Nothing crosses a fence, and a dequantise stays beside its reader.
+  if (node->op() == Op::fence || node->op() == Op::dequantize) return nullptr;
   // A broadcast to no elements hides a divisor of 0.
   const bool may_fail =
       !is_float(node->output()->dtype()) && (node->op() == Op::div || node->op() == Op::floor_mod ||

@@ -61,7 +61,7 @@ Value* shorten_chain(Builder& builder, Node* last) {
 /// The operand that carries the rows, if the node treats each row alone and all rows alike.
 Value* rows_operand(const Node* node) {
   if (node->op() == Op::matmul) return node->input(1)->rank() == 2 ? node->input(0) : nullptr;
-  if (!is_elementwise(node->op())) return nullptr;
+  if (!is_elementwise(node->op()) || node->op() == Op::fence) return nullptr;
   Value* rows = nullptr;
   for (Value* operand : node->inputs()) {
     const Tensor* constant = operand->constant();

@@ -13,8 +13,10 @@ namespace {
 bool is_half(const Value* value) { return value->dtype() == DType::f16 || value->dtype() == DType::bf16; }
 
 bool computes(Op op) {
-  return (is_elementwise(op) && op != Op::cast) || is_composite(op) || op == Op::matmul || op == Op::conv ||
-         op == Op::pool || op == Op::reduce;
+  // A quantise rounds its quotient to 16 bits before it rounds that to an integer.
+  if (op == Op::cast || op == Op::fence || op == Op::quantize) return false;
+  return is_elementwise(op) || is_composite(op) || op == Op::matmul || op == Op::conv || op == Op::pool ||
+         op == Op::reduce;
 }
 
 }  // namespace

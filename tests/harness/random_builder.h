@@ -56,5 +56,8 @@ ir::Value* random_pool(RandomBuilder& b, ir::Value* x);
 ir::Value* random_linear(RandomBuilder& b, ir::Value* x);
 ir::Value* random_norm(RandomBuilder& b, ir::Value* x);
 ir::Value* random_attention(RandomBuilder& b, ir::Value* x);
+/// A quantise and a dequantise, by tensor or by axis.
+ir::Value* random_round_trip(RandomBuilder& b, ir::Value* x);
+ir::Value* random_dynamic_linear(RandomBuilder& b, ir::Value* x);
 
 }  // namespace sprat::testing

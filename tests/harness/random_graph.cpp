@@ -128,6 +128,13 @@ Value* between_transposes(RandomBuilder& b, Value* x) {
   return b.transpose(y, back);
 }
 
+/// As in a model that was quantised statically.
+Value* between_round_trips(RandomBuilder& b, Value* x) {
+  x = random_round_trip(b, b.one_in(4) ? x : b.map(Op::mul, {x, b.number(0.125)}));
+  Value* y = random_round_trip(b, b.one_in(2) ? rearrange(b, x) : layer(b, x));
+  return y->shape() == x->shape() ? b.commuted(Op::add, y, x) : y;
+}
+
 Value* scaled_and_shifted(RandomBuilder& b, Value* x) {
   return random_affine(b, x, b.between(0, x->rank() - 1));
 }
@@ -150,6 +157,8 @@ Value* layer(RandomBuilder& b, Value* x) {
                                          along_an_axis,
                                          idle_or_nearly,
                                          with_computed_constant,
+                                         between_round_trips,
+                                         random_dynamic_linear,
                                          between_transposes,
                                          between_transposes};
   Value* y = x;

@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "harness/random_builder.h"
+#include "harness/tensors.h"
 
 namespace sprat::testing {
 
@@ -50,11 +51,24 @@ Value* along(RandomBuilder& b, const Value* x, const Ints& axes, double spread, 
   return b.weights(shape, spread, centre);
 }
 
+Value* random_integers(RandomBuilder& b, DType dtype, const Ints& shape) {
+  return b.constant(random_tensor(dtype, shape, b.between(0, INT32_MAX)));
+}
+
+/// Now and then they are stored as integers, with a scale for each index of `axis`.
+Value* layer_weights(RandomBuilder& b, const Ints& shape, double spread, int64_t axis) {
+  if (!b.one_in(8)) return b.weights(shape, spread);
+  Value* integers = random_integers(b, DType::i8, shape);
+  Value* scale = along(b, integers, {axis}, spread / 32, spread / 10);
+  return b.add(Op::dequantize, {integers, scale, b.scalar(DType::i8, -1)});
+}
+
 Value* dense(RandomBuilder& b, Value* x, int64_t outputs) {
   const int64_t inputs = x->shape().back().value();
   const double spread = 1.5 / std::sqrt(inputs);
-  if (b.one_in(2)) return b.add(Op::matmul, {x, b.weights({inputs, outputs}, spread)}, MatMulAttrs{});
-  Value* weight = b.weights({outputs, inputs}, spread);
+  if (b.one_in(2))
+    return b.add(Op::matmul, {x, layer_weights(b, {inputs, outputs}, spread, 1)}, MatMulAttrs{});
+  Value* weight = layer_weights(b, {outputs, inputs}, spread, 0);
   return b.one_in(2) ? b.add(Op::matmul, {x, weight}, MatMulAttrs{.transpose_b = true})
                      : b.add(Op::matmul, {x, b.transpose(weight, {1, 0})}, MatMulAttrs{});
 }
@@ -150,7 +164,7 @@ Value* random_conv(RandomBuilder& b, Value* x) {
     attrs.before.push_back(before);
     attrs.after.push_back(after);
   }
-  std::vector<Value*> operands = {x, b.weights(shape, 1.5 / std::sqrt(fan_in))};
+  std::vector<Value*> operands = {x, layer_weights(b, shape, 1.5 / std::sqrt(fan_in), 0)};
   if (b.one_in(2)) operands.push_back(b.weights({outputs}));
   Value* y = random_affine(b, b.add(Op::conv, operands, attrs), 1);
   if (y->shape() == x->shape() && b.one_in(2)) y = b.commuted(Op::add, y, x);
@@ -237,6 +251,30 @@ Value* random_attention(RandomBuilder& b, Value* x) {
   if (b.one_in(3)) weights = b.map(Op::select, {b.map(Op::is_nan, {weights}), b.number(0), weights});
   Value* y = b.transpose(b.add(Op::matmul, {weights, v}, MatMulAttrs{}), {0, 2, 1, 3});
   return b.reshape(y, {batch, length, heads * depth});
+}
+
+Value* random_round_trip(RandomBuilder& b, Value* x) {
+  // A change in the last bit of `x` may flip an integer. So a step is far below the tolerance of agree(), and
+  // the integers are never an output.
+  constexpr double kStep = 4e-6;
+  Value* scale = b.one_in(3) ? along(b, x, {b.between(0, x->rank() - 1)}, kStep / 4, kStep) : b.number(kStep);
+  Value* zero_point = b.scalar(DType::i16, b.one_in(6) ? -5000 : 0);
+  Value* integers = b.Builder::add(Op::quantize, {x, scale, zero_point});
+  return b.add(Op::dequantize, {integers, scale, zero_point});
+}
+
+Value* random_dynamic_linear(RandomBuilder& b, Value* x) {
+  // Steps of 8 bits are coarse, so it takes only an input, whose bits no rewrite changes.
+  if (x->producer() != nullptr || !x->shape().back().is_constant()) return x;
+  Value* scale = b.add(Op::dynamic_scale, {x});
+  Value* zero_point = b.add(Op::dynamic_zero_point, {x});
+  Value* integers = b.add(Op::quantize, {x, scale, zero_point});
+  if (b.one_in(3)) return random_linear(b, b.add(Op::dequantize, {integers, scale, zero_point}));
+  Value* weight = random_integers(b, DType::i8, {x->shape().back().value(), b.between(1, 9)});
+  Value* sums =
+      b.add(Op::integer_matmul, {integers, weight, zero_point, b.scalar(DType::i8, 1)}, MatMulAttrs{});
+  Value* scales = b.map(Op::mul, {scale, b.number(0.05)});
+  return random_affine(b, b.commuted(Op::mul, b.cast(sums, DType::f32), scales), x->rank() - 1);
 }
 
 }  // namespace sprat::testing
