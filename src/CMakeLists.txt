@@ -26,4 +26,5 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set_source_files_properties(${isa}/avx2.cpp PROPERTIES COMPILE_OPTIONS "${kernel_options};-mavx2;-mfma")
   set_source_files_properties(${isa}/avx512.cpp PROPERTIES COMPILE_OPTIONS "${kernel_options};-mavx512f;-mavx512dq;-mfma")
 endif()
-set_source_files_properties(backends/cpu/ops/map_kernels.cpp PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>")
+set_source_files_properties(backends/cpu/ops/map_kernels.cpp backends/cpu/ops/quantization.cpp
+  backends/cpu/ops/integer_matmul.cpp PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>")

@@ -4,6 +4,7 @@
 #include "backends/cpu/lowering.h"
 #include "backends/cpu/ops/elementwise.h"
 #include "backends/cpu/ops/ops.h"
+#include "backends/cpu/ops/quantization.h"
 
 namespace sprat::cpu {
 namespace {
@@ -25,6 +26,9 @@ BindFunction lower_tuned(Lowering& lowering, const Group& group) {
     case Op::pad: return lower_pad(lowering, node);
     case Op::gather:
     case Op::gather_nd: return lower_gather(lowering, node);
+    case Op::dynamic_scale:
+    case Op::dynamic_zero_point: return lower_dynamic_parameter(lowering, node);
+    case Op::integer_matmul: return lower_integer_matmul(lowering, node);
     default: break;
   }
   if (!is_f32(node)) return {};
@@ -40,7 +44,8 @@ BindFunction lower_tuned(Lowering& lowering, const Group& group) {
   }
 }
 
-LoweredPart lower(const ir::Graph& graph, const KernelSet& kernels, Weights& weights) {
+LoweredPart lower(ir::Graph& graph, const KernelSet& kernels, Weights& weights) {
+  merge_dequantizes(graph);
   Lowering lowering(graph, kernels, weights);
   for (const Group& group : fuse(graph, kernels)) {
     ir::Origin origin;
@@ -71,8 +76,7 @@ class CpuContext final : public backend::Context {
  public:
   CpuContext(std::vector<ir::Graph> graphs, const KernelSet& kernels, ThreadPool& pool) {
     parts_.reserve(graphs.size());
-    for (const ir::Graph& graph : graphs)
-      parts_.emplace_back(lower(graph, kernels, weights_), kernels, weights_);
+    for (ir::Graph& graph : graphs) parts_.emplace_back(lower(graph, kernels, weights_), kernels, weights_);
     graphs.clear();
     weights_.pack(kernels, pool);
   }

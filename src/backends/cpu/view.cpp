@@ -76,6 +76,18 @@ View View::broadcast(const Ints& new_shape) const {
   return result;
 }
 
+View View::with_last_two_swapped() const {
+  View view = *this;
+  std::swap(view.shape.end()[-2], view.shape.back());
+  std::swap(view.strides.end()[-2], view.strides.back());
+  return view;
+}
+
+View View::stacked_as(Ints new_shape) const {
+  std::copy(shape.end() - 2, shape.end(), new_shape.end() - 2);
+  return broadcast(new_shape);
+}
+
 View View::sliced(int64_t axis, int64_t start, int64_t count, int64_t step) const {
   View result = *this;
   result.shape[axis] = count;

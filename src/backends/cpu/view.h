@@ -32,7 +32,10 @@ struct View {
   /// As a matrix of its last axis by all the others, if the elements of a row are adjacent.
   std::optional<View> as_rows() const;
   View transposed(const Ints& perm) const;
+  View with_last_two_swapped() const;
   View broadcast(const Ints& new_shape) const;
+  /// Broadcasts all but the last two axes.
+  View stacked_as(Ints new_shape) const;
   View sliced(int64_t axis, int64_t start, int64_t count, int64_t step = 1) const;
 };
 

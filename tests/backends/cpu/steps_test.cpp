@@ -103,6 +103,21 @@ TEST(CpuSteps, HalfPrecisionStaysOffThePlainLoops) {
                              testing::interpret(ir::parse(kLayer), inputs), 1e-2));
 }
 
+TEST(CpuSteps, CopiesOfADequantizeRunOnce) {
+  EXPECT_THAT(kernels_of(R"(graph (%i: int8[8], %s: float32[], %z: int8[]) {
+    %a = dequantize(%i, %s, %z)  %t = tanh(%a)  %b = dequantize(%i, %s, %z)  %sum = add(%t, %b)
+    %y = quantize(%sum, %s, %z)  return %y })"),
+              ElementsAre("dequantize+tanh+add+quantize"));
+}
+
+TEST(CpuSteps, DequantizedWeightsSuitTheDepthwiseKernel) {
+  EXPECT_THAT(kernels_of(R"(graph (%x: float32[1,9,20], %s: float32[], %z: int8[]) {
+    %w = constant int8[20,1,3] random(1)  %d = dequantize(%w, %s, %z)
+    %y = conv(%x, %d) strides=[1] dilations=[1] before=[1] after=[1] groups=20 channels_last=true
+    return %y })"),
+              ::testing::Contains("depthwise"));
+}
+
 TEST(CpuSteps, AttentionsMemoryGrowsLinearly) {
   const auto context = compile("graph (%x: float32[1,s0,64]) { %y = attention(%x, %x, %x)  return %y }");
   const auto workspace = [&](int64_t length) {

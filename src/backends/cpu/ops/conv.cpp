@@ -19,12 +19,20 @@ View emit_packed_filters(Binder& binder, Slot slot, int64_t groups) {
   return binder.dense(padded.reshaped({groups, panels, kPanel, channels, taps})->transposed({0, 1, 4, 3, 2}));
 }
 
-// Depthwise and Winograd convolutions pack their weights in ways of their own, so need them constant.
+// The same for WeightLayout::depthwise.
+View emit_packed_depthwise(Binder& binder, Slot slot) {
+  const View weights = binder.dense(slot);
+  const int64_t filters = weights.shape[0];
+  return binder.dense(emit_padded(binder,
+                                  weights.reshaped({filters, weights.size() / filters})->transposed({1, 0}),
+                                  {0, 0}, {0, round_up(filters, kPanel) - filters}));
+}
+
 WeightLayout choose_layout(const ir::Node& node, const Weights& weights) {
-  const ir::Tensor* filters = node.input(1)->constant();
-  if (filters == nullptr) return WeightLayout::filters;
   if (suits_depthwise(node)) return WeightLayout::depthwise;
-  if (!suits_winograd(node)) return WeightLayout::filters;
+  // Winograd's transform of the weights is too much work for each run.
+  const ir::Tensor* filters = node.input(1)->constant();
+  if (filters == nullptr || !suits_winograd(node)) return WeightLayout::filters;
   // A method at another size might choose otherwise, but then the weights would be stored twice.
   for (const WeightLayout layout : weights.settled_layouts(*filters)) {
     if (layout == WeightLayout::filters || layout == WeightLayout::winograd2 ||
@@ -81,6 +89,8 @@ BindFunction lower_conv(Lowering& lowering, const Group& group) {
                             conv.input.shape, conv.result_shape);
     if (weights) {
       conv.weights = binder.weights().floats(*weights);
+    } else if (layout == WeightLayout::depthwise) {
+      conv.packed = emit_packed_depthwise(binder, weight_slot);
     } else {
       conv.packed = emit_packed_filters(binder, weight_slot, attrs.groups);
     }

@@ -21,7 +21,7 @@ struct Convolution {
 /// Any convolution, as a product that reads its windows in place. Weights as WeightLayout::filters.
 View emit_direct_conv(Binder& binder, const Convolution& conv);
 
-/// For a node with constant weights: whether it has one channel a group, or a few in a way that the same
+/// Whether the node has one channel a group, or a few in a way that the same
 /// kernel handles.
 bool suits_depthwise(const ir::Node& node);
 /// Weights as WeightLayout::depthwise.

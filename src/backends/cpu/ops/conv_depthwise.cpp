@@ -16,7 +16,8 @@ View input_for_each_filter(Binder& binder, const View& input, int64_t filters) {
 
 bool suits_depthwise(const ir::Node& node) {
   const auto& attrs = node.attrs<ir::ConvAttrs>();
-  const Ints& weight = node.input(1)->constant()->shape();
+  if (!ir::is_static(node.input(1)->shape())) return false;
+  const Ints weight = ir::to_ints(node.input(1)->shape());
   if (attrs.groups == 1 || attrs.strides.empty() || attrs.strides.size() > 2) return false;
   const int64_t width = weight[1];
   return width == 1 || ((width == 4 || width == 8) && weight[0] == attrs.groups * width &&
@@ -42,10 +43,11 @@ View emit_depthwise_conv(Binder& binder, const Convolution& conv) {
   const int64_t row_cycles =
       across.output * channels * (down.taps * across.taps * sizes.group_width + 8) / 12 + 1;
   binder.emit(
-      "depthwise", {input, conv.epilogue.bias, conv.epilogue.residual, result},
-      [=, &kernels = binder.kernels(), weights = conv.weights, epilogue = conv.epilogue,
+      "depthwise", {input, conv.epilogue.bias, conv.epilogue.residual, result, conv.packed},
+      [=, &kernels = binder.kernels(), constant = conv.weights, epilogue = conv.epilogue,
        rows = conv.result_shape[0] * down.output](const Frame& frame) {
         for_ranges(frame.pool(), rows, row_cycles, [&](int64_t begin, int64_t end) {
+          const float* weights = constant ? constant : frame.at(4);
           DepthwiseRow row = sizes;
           row.bias = frame.at(1);
           for (int64_t index = begin; index < end; ++index) {

@@ -7,6 +7,8 @@
 #include <limits>
 #include <tuple>
 
+#include "backends/cpu/ops/quantization.h"
+
 namespace sprat::cpu {
 namespace {
 
@@ -138,6 +140,7 @@ MapKernel float_kernel(const ir::Node& node, const MapKernels& vector) {
 
 MapKernel find_map_kernel(const ir::Node& node, const KernelSet& kernels) {
   if (!ir::is_elementwise(node.op())) return nullptr;
+  if (node.op() == Op::quantize || node.op() == Op::dequantize) return find_conversion_kernel(node);
   switch (node.inputs().back()->dtype()) {
     case DType::f32: return float_kernel(node, kernels.map);
     case DType::f16: return half_kernel<Float16>(node);

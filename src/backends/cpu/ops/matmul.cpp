@@ -13,12 +13,6 @@ Ints with_last_two(Ints shape, int64_t rows, int64_t columns) {
   return shape;
 }
 
-View swap_last_two(View view) {
-  std::swap(view.shape.end()[-2], view.shape.back());
-  std::swap(view.strides.end()[-2], view.strides.back());
-  return view;
-}
-
 // Each matrix of `b`, [..., depth, columns], becomes [panels, depth * kPanel].
 View emit_packed(Binder& binder, View b) {
   if (b.strides.back() != 1 && b.strides.end()[-2] != 1) b = binder.dense(b);
@@ -96,13 +90,12 @@ BindHead by_weights(Lowering& lowering, Slot a, const ir::Tensor& b, bool transp
 
 BindHead by_values(Slot a, Slot b, bool transposed) {
   return [=](Binder& binder, const Ints& result, const BoundEpilogue& epilogue) {
-    const View packed = emit_packed(binder, transposed ? swap_last_two(binder.view(b)) : binder.view(b));
+    const View packed =
+        emit_packed(binder, transposed ? binder.view(b).with_last_two_swapped() : binder.view(b));
     if (packed.rank() == 2) return emit_product(binder, binder.rows(a), packed, nullptr, result, epilogue);
     const View left = binder.view(a).strides.back() == 1 ? binder.view(a) : binder.dense(a);
-    const auto stacked = [&](const View& x) {
-      return x.broadcast(with_last_two(result, x.shape.end()[-2], x.shape.back()));
-    };
-    return emit_product(binder, stacked(left), stacked(packed), nullptr, result, epilogue);
+    return emit_product(binder, left.stacked_as(result), packed.stacked_as(result), nullptr, result,
+                        epilogue);
   };
 }
 

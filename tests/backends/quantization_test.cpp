@@ -1,0 +1,91 @@
+#include <cmath>
+
+#include "backends/graph_text.h"
+#include "backends/suite.h"
+#include "base/arithmetic.h"
+#include "harness/literals.h"
+
+namespace sprat::testing {
+namespace {
+
+using ir::Ints;
+
+// Bytes of every value, where random ones are small.
+ir::Tensor every_byte(std::string_view dtype, const Ints& shape) {
+  const DType type = dtype_named(dtype).value();
+  std::vector<std::byte> bytes(product(shape) * size_of(type));
+  for (size_t i = 0; i < bytes.size(); ++i) bytes[i] = static_cast<std::byte>(i * 37 + i / 256 + 128);
+  return ir::Tensor::copy_of(type, shape, bytes);
+}
+
+TEST_P(EveryBackend, QuantizesAndDequantizesToTheBit) {
+  const Ints shape = {3, 5, 71};
+  const std::vector<float> edges = {NAN,   INFINITY, -INFINITY, 1e30F, -1e30F,
+                                    0.25F, 0.75F,    -0.25F,    -0.0F, 63.75F};
+  for (const char* dtype : {"int8", "uint8", "int16", "uint16", "int32"}) {
+    for (const auto& [scales, zeros] : std::vector<std::pair<Ints, Ints>>{
+             {{}, {}}, {{1, 5, 1}, {1, 5, 1}}, {{1, 1, 71}, {1, 1, 71}}, {{1, 1, 71}, {}}}) {
+      GraphText g;
+      const std::string x = g.input(shape);
+      const std::string scale = g.input(scales);
+      const std::string zero = g.input(zeros, dtype);
+      const std::string integers = g.input(shape, dtype);
+      check({.text = g.finish(
+                 {g.node("quantize", {x, scale, zero}), g.node("dequantize", {integers, scale, zero})}),
+             .match = Match::bits,
+             .inputs = {sprinkled(shape, 3, edges), repeating(scales, {0.5F, 0.003F, 1e-5F, -0.01F}),
+                        every_byte(dtype, zeros), every_byte(dtype, shape)},
+             .may_use_plain_loops = std::string_view(dtype) == "int32"});
+    }
+  }
+}
+
+TEST_P(EveryBackend, QuantizesHalvesToTheBit) {
+  check({.text = R"(graph (%x: float16[999]) { %s = constant float16[] {0.0003}  %z = constant int16[] {7}
+           %q = quantize(%x, %s, %z)  %y = dequantize(%q, %s, %z)  return %q, %y })",
+         .match = Match::bits,
+         .may_use_plain_loops = true});
+}
+
+TEST_P(EveryBackend, ChoosesDynamicParameters) {
+  const std::string text = R"(graph (%x: float32[s0]) { %s = dynamic_scale(%x)  %z = dynamic_zero_point(%x)
+    %q = quantize(%x, %s, %z)  return %q, %s, %z })";
+  check({.text = text, .match = Match::bits, .runs = {{0}, {1}, {65}, {40'000}}});
+  for (const ir::Tensor& x :
+       {repeating({70}, {0}), repeating({70}, {-3, -1}), sprinkled({20'001}, 20'000, {2, -9}),
+        sprinkled({9000}, 8999, {1, NAN}), sprinkled({9}, 4, {INFINITY})}) {
+    check({.text = text, .match = Match::bits, .inputs = {x}, .runs = {{x.size()}}});
+  }
+}
+
+TEST_P(EveryBackend, MultipliesIntegers) {
+  struct Shapes {
+    Ints a, b, a_zero, b_zero;
+    bool transpose_b = false;
+  };
+  const std::vector<Shapes> cases = {{{1, 1}, {1, 1}, {}, {}},
+                                     {{2, 0}, {0, 3}, {}, {}},
+                                     {{2, 35, 19}, {19, 7}, {2, 35, 1}, {1, 7}},
+                                     {{131, 40}, {33, 40}, {131, 1}, {33, 1}, true},
+                                     {{2, 1, 3, 9}, {1, 3, 9, 5}, {}, {1, 3, 1, 5}}};
+  for (const Shapes& shapes : cases) {
+    for (const auto& [left, right] : {std::pair{"uint8", "int8"}, {"int8", "uint8"}}) {
+      GraphText g;
+      const std::vector operands = {g.input(shapes.a, left), g.input(shapes.b, right),
+                                    g.input(shapes.a_zero, left), g.input(shapes.b_zero, right)};
+      check({.text = g.finish({g.node(
+                 cat("integer_matmul transpose_b=", shapes.transpose_b ? "true" : "false"), operands)}),
+             .inputs = {every_byte(left, shapes.a), every_byte(right, shapes.b),
+                        every_byte(left, shapes.a_zero), every_byte(right, shapes.b_zero)}});
+    }
+  }
+}
+
+TEST_P(EveryBackend, IntegerSumsWrap) {
+  check({.text = R"(graph (%a: uint8[1,40000], %z: uint8[]) {
+           %y = integer_matmul(%a, %a, %z, %z) transpose_b=true  return %y })",
+         .inputs = {literal("uint8[1,40000] {255}"), literal("uint8[] {0}")}});
+}
+
+}  // namespace
+}  // namespace sprat::testing
