@@ -2,9 +2,10 @@
 
 import pytest
 
-from onnx_cases import control_flow, dynamic_sizes, formulas, old_opsets
+from onnx_cases import control_flow, dynamic_sizes, formulas, old_opsets, quantization
 
 CASES = control_flow.CASES | dynamic_sizes.CASES | formulas.CASES | old_opsets.CASES
+CASES |= quantization.CASES
 
 
 @pytest.mark.parametrize("backend", ["reference", "cpu"])

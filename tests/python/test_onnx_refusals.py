@@ -30,6 +30,17 @@ INVALID = {
     "(float[6] x) => (y) <int64[1] a = {0}> { y = Squeeze(x, a) }": "axis 0 has size 6",
     "(float[6] x) => (a, b) <int64[2] s = {2,3}> { a, b = Split(x, s) }": "add up to 5",
     '(float[2,3] x) => (y) { y = Einsum<equation="ijk->i">(x) }': '"ijk" does not fit',
+    "(float[2,3] x, float[2] s) => (y) { y = QuantizeLinear(x, s) }": (
+        'QuantizeLinear "y": the scale has 2 values, but axis 1 has size 3'
+    ),
+    "(float[2,3] x, float[2,3] s) => (y) { y = QuantizeLinear(x, s) }": "without a block_size",
+    "(float[2,3] x, float[3] s) => (y) { y = QuantizeLinear<axis=2>(x, s) }": "axis 2 is out of",
+    "(float x, float s, int8 z) => (y) { y = QuantizeLinear<output_dtype=2>(x, s, z) }": "is uint8",
+    "(int8[2,3] x, float[3] s, int8[2] z) => (y) { y = DequantizeLinear(x, s, z) }": "has size 2",
+    "(int8[2] x, float s, uint8 z) => (y) { y = DequantizeLinear(x, s, z) }": "point is uint8",
+    "(int8[7] x, float[2] s) => (y) { y = DequantizeLinear<block_size=3>(x, s) }": "but needs 3",
+    "(int8[7] x, float[2] s) => (y) { y = DequantizeLinear<block_size=-1>(x, s) }": "positive",
+    "(int8[2,2] a, int8[3] z) => (y) { y = MatMulInteger(a, a, z) }": "zero point has size 3",
     """(float[2] x, float[3] z, bool c) => (y) {
       y = If(c) <then_branch = t () => (a) { a = Add(x, z) }, else_branch = e () => (x) {}>
     }""": 'If "y": Add "a": ',
@@ -40,6 +51,7 @@ UNSUPPORTED = {
     '(float[2] x) => (y) { y = Gelu<approximate="fast">(x) }': 'approximate "fast" .*none, tanh',
     "(string[2] x) => (y) { y = Identity(x) }": 'input "x": the element type string',
     "(float[2] x) => (y) { y = Cast<to=17>(x) }": 'Cast "y": the element type float8e4m3fn',
+    "(float x) => (y) { y = QuantizeLinear<output_dtype=22>(x, x) }": '"y": the element type int4',
     "(float[2] x) => (y) { y = SequenceConstruct(x) }": 'output "y" is a sequence',
     "(float[1,1,1,1,1,1,1,1,1,1,1,1,1] x) => (x) {}": "rank 13, above the limit of 12",
     f"""(float x) => (y) {{ y = local.Again(x) }}
