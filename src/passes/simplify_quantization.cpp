@@ -4,11 +4,11 @@
 #include <cmath>
 #include <limits>
 #include <optional>
-#include <span>
 
 #include "passes/axis_map.h"
 #include "passes/match.h"
 #include "passes/permutation.h"
+#include "passes/rank/conversion.h"
 #include "passes/rewrite.h"
 
 namespace sprat::passes {
@@ -20,37 +20,17 @@ namespace {
 /// Stands for the axis of parameters that are the same everywhere.
 constexpr int64_t kPerTensor = -1;
 
-/// The one axis along which the scale and the zero point vary. Nothing for blocks, or if they enlarge the
-/// data.
+/// Nothing for blocks, or if the parameters enlarge the data.
 std::optional<int64_t> parameter_axis(const Node* conversion) {
-  const Shape& shape = conversion->input(0)->shape();
-  if (shape != conversion->output()->shape()) return std::nullopt;
-  int64_t found = kPerTensor;
-  for (const Value* parameter : conversion->inputs().subspan(1)) {
-    for (int64_t axis = 0; axis < parameter->rank(); ++axis) {
-      if (parameter->shape()[axis] == 1) continue;
-      if (parameter->shape()[axis] != shape[axis] || (found != kPerTensor && found != axis))
-        return std::nullopt;
-      found = axis;
-    }
-  }
-  return found;
-}
-
-/// Nothing if the reshape splits the axis or merges it with another.
-std::optional<int64_t> axis_in_reshaped(const Shape& from, int64_t axis, const Shape& to) {
-  const Dim outer = element_count(std::span(from).first(axis));
-  for (int64_t index = 0; index < std::ssize(to); ++index) {
-    if (to[index] == from[axis] && element_count(std::span(to).first(index)) == outer) return index;
-  }
-  return std::nullopt;
+  if (!is_conversion(conversion)) return std::nullopt;
+  return scaled_axis(conversion).value_or(kPerTensor);
 }
 
 /// The axis of the node's result that is `axis` of its operand.
 std::optional<int64_t> axis_behind(const Node* move, int64_t axis) {
   if (axis == kPerTensor) return axis;
   switch (move->op()) {
-    case Op::reshape: return axis_in_reshaped(move->input(0)->shape(), axis, move->output()->shape());
+    case Op::reshape: return AxisSpan::of(move->input(0)->shape(), axis).axis_in(move->output()->shape());
     case Op::transpose: return inverse(move->attrs<TransposeAttrs>().perm)[axis];
     case Op::gather: {
       const int64_t gathered = move->attrs<AxisAttrs>().axis;
@@ -65,7 +45,7 @@ std::optional<int64_t> axis_behind(const Node* move, int64_t axis) {
 std::optional<int64_t> axis_in_front_of(const Node* move, int64_t axis) {
   if (axis == kPerTensor) return axis;
   if (move->op() == Op::transpose) return move->attrs<TransposeAttrs>().perm[axis];
-  return axis_in_reshaped(move->output()->shape(), axis, move->input(0)->shape());
+  return AxisSpan::of(move->output()->shape(), axis).axis_in(move->input(0)->shape());
 }
 
 /// The node once more, on behalf of its own origin and with other operands in place of its first.
@@ -88,7 +68,7 @@ Value* laid_along(Builder& builder, Value* parameter, const Value* x, int64_t ax
 
 Value* dequantize_later(Builder& builder, const Node* move) {
   const Node* dequantize = made_by(move->input(0), Op::dequantize);
-  const auto axis = dequantize != nullptr ? parameter_axis(dequantize) : std::nullopt;
+  const auto axis = parameter_axis(dequantize);
   const auto new_axis = axis ? axis_behind(move, *axis) : std::nullopt;
   if (!axis || !new_axis) return nullptr;
 
