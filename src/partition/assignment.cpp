@@ -91,19 +91,20 @@ class Offer {
       }
       return false;
     }
+    const auto is_refused = [&](bool ask) {
+      return std::ranges::any_of(group.members, [&](size_t member) {
+        const std::optional<Rejection> rejection = rejection_of(member, attempt, ask);
+        if (rejection) keep_out(group, *rejection, attempt);
+        return rejection.has_value();
+      });
+    };
+    // What is known already comes first, as it may save all the questions.
+    if (is_refused(false)) return false;
     if (std::ranges::any_of(group.stated, &StatedGroup::scattered)) {
-      report(group, "its members lie on both sides of the edge of a branch's or loop's body", {}, attempt);
+      report(group, "some members lie inside a branch's or loop's body and some outside it", {}, attempt);
       return false;
     }
-    // What is known already comes first, as it may save all the questions.
-    for (const bool ask : {false, true}) {
-      for (const size_t member : group.members) {
-        const std::optional<Rejection> rejection = rejection_of(member, attempt, ask);
-        if (!rejection) continue;
-        keep_out(group, *rejection, attempt);
-        return false;
-      }
-    }
+    if (is_refused(true)) return false;
     for (const size_t member : group.members) attempt.taken[member] = true;
     return true;
   }

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "partition/partition.h"
@@ -23,6 +24,9 @@ struct Rejection {
 struct Assignment {
   /// The control nodes are the runtime's, and the rest is open.
   explicit Assignment(const Terms& terms);
+  /// With nothing to report.
+  Assignment(std::vector<size_t> backends, Ties kept)
+      : backend_of(std::move(backends)), ties(std::move(kept)) {}
 
   /// kNone while it is open. The runtime counts as one more back end, after the last.
   std::vector<size_t> backend_of;

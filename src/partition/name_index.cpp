@@ -1,10 +1,9 @@
 #include "partition/name_index.h"
 
 #include <algorithm>
-#include <numeric>
 #include <optional>
-#include <utility>
 
+#include "base/edit_distance.h"
 #include "base/error.h"
 
 namespace sprat::partition {
@@ -45,31 +44,11 @@ bool glob_matches(std::string_view glob, std::string_view name) {
   return glob.find_first_not_of('*', in_glob) == std::string_view::npos;
 }
 
-/// The edit distance if it is at most `limit`, else some larger number.
-size_t edits_between(std::string_view a, std::string_view b, size_t limit) {
-  if (a.size() > b.size() + limit || b.size() > a.size() + limit) return limit + 1;
-  std::vector<size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), size_t{0});
-  for (size_t i = 1; i <= a.size(); ++i) {
-    // Cells further from the diagonal than the limit are above it, whatever they hold.
-    const size_t first = i > limit ? i - limit : 1;
-    size_t diagonal = std::exchange(row[first - 1], i);
-    size_t least = i;
-    for (size_t j = first; j <= std::min(b.size(), i + limit); ++j) {
-      const size_t edits = std::min({row[j] + 1, row[j - 1] + 1, diagonal + (a[i - 1] == b[j - 1] ? 0 : 1)});
-      diagonal = std::exchange(row[j], edits);
-      least = std::min(least, edits);
-    }
-    if (least > limit) return least;
-  }
-  return row.back();
-}
-
 std::optional<std::string_view> nearest_name(std::string_view text, std::span<const std::string_view> names) {
   std::optional<std::string_view> nearest;
   size_t limit = std::min(kMostTypos, text.size() / 3);
   for (size_t i = 0; i < names.size() && limit > 0; ++i) {
-    const size_t edits = edits_between(text, names[i], limit);
+    const size_t edits = edit_distance(text, names[i], limit);
     if (edits > limit) continue;
     nearest = names[i];
     limit = edits - 1;

@@ -41,7 +41,7 @@ struct Clusters {
 /// Moves clusters from their earliest turns to those of their first readers.
 class Sinker {
  public:
-  Sinker(const Terms& terms, const Clusters& clusters, Sequence& sequence)
+  Sinker(Terms& terms, const Clusters& clusters, Sequence& sequence)
       : terms_(terms), clusters_(clusters), sequence_(sequence), targets_(sequence.turn_of) {}
 
   void run() && {
@@ -83,10 +83,7 @@ class Sinker {
   }
 
   void move_if_better(std::span<const size_t> moving) {
-    if (!traffic_) {
-      traffic_.emplace(terms_.flow(), clusters_.turns_of_vertices(sequence_),
-                       sequence_.backend_of_turn.size());
-    }
+    if (!traffic_) traffic_.emplace(terms_.costs(), clusters_.turns_of_vertices(sequence_));
     const auto move_to = [&](const std::vector<size_t>& turns) {
       double change = 0;
       for (const size_t cluster : moving) {
@@ -103,7 +100,7 @@ class Sinker {
     }
   }
 
-  const Terms& terms_;
+  Terms& terms_;
   const Clusters& clusters_;
   Sequence& sequence_;
   std::vector<size_t> targets_;
@@ -112,7 +109,7 @@ class Sinker {
 
 }  // namespace
 
-Sequence schedule(const Terms& terms, const Assignment& assignment) {
+Sequence schedule(Terms& terms, const Assignment& assignment) {
   const std::vector<size_t>& backend_of = assignment.backend_of;
   if (backend_of.empty()) return {};
   if (std::ranges::adjacent_find(backend_of, std::not_equal_to()) == backend_of.end()) {

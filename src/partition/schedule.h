@@ -8,6 +8,6 @@ namespace sprat::partition {
 
 /// The fewest turns that keep the tied vertices together. A vertex that could run in several goes to its
 /// readers' if fewer bytes then cross.
-Sequence schedule(const Terms& terms, const Assignment& assignment);
+Sequence schedule(Terms& terms, const Assignment& assignment);
 
 }  // namespace sprat::partition

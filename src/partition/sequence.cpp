@@ -28,9 +28,11 @@ class Sweep {
     }
   }
 
+  bool is_ready(size_t backend) const { return !ready_[backend].empty(); }
+
   std::optional<size_t> least_preferred_ready() const {
     for (size_t backend = ready_.size(); backend-- > 0;) {
-      if (!ready_[backend].empty()) return backend;
+      if (is_ready(backend)) return backend;
     }
     return std::nullopt;
   }
@@ -60,10 +62,12 @@ class Sweep {
   Sequence sequence_;
 };
 
-/// After `first`, a back end gets a turn only when no less preferred one has anything to do.
-std::vector<size_t> patient_turns(const Course& course, size_t first) {
+/// After `first`, a back end gets a turn only when no less preferred one has anything to do. Nothing if
+/// `first` has nothing to do at the start.
+std::optional<std::vector<size_t>> patient_turns(const Course& course, size_t first) {
   Sweep sweep(course);
   sweep.take_turn(course.backend_count);
+  if (!sweep.is_ready(first)) return std::nullopt;
   sweep.take_turn(first);
   while (const std::optional<size_t> backend = sweep.least_preferred_ready()) sweep.take_turn(*backend);
   return std::move(sweep).finish().backend_of_turn;
@@ -94,11 +98,16 @@ Sequence fewest_turns(const Dag& dag, std::span<const size_t> backend_of, size_t
   const Course forwards = {dag.before, dag.after, backend_of, backend_count};
   Sequence best;
   std::vector<size_t> best_counts;
+  // Two back ends can only alternate, so the two starts are all that there is to try.
+  const bool alternate = backend_count == 2 && std::ranges::count(backend_of, backend_count) == 0;
   for (const bool backwards : {false, true}) {
+    if (backwards && alternate) break;
     for (size_t first = backend_count; first-- > 0;) {
-      std::vector<size_t> turns = patient_turns(backwards ? forwards.reversed() : forwards, first);
-      if (backwards) std::ranges::reverse(turns);
-      Sequence sequence = without_needless_turns(forwards, turns);
+      std::optional<std::vector<size_t>> turns =
+          patient_turns(backwards ? forwards.reversed() : forwards, first);
+      if (!turns) continue;
+      if (backwards) std::ranges::reverse(*turns);
+      Sequence sequence = without_needless_turns(forwards, *turns);
       std::vector<size_t> counts(backend_count + 1);
       for (const size_t backend : sequence.backend_of_turn) ++counts[backend];
       if (!best_counts.empty() && counts >= best_counts) continue;

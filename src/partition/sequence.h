@@ -18,6 +18,7 @@ struct Sequence {
 
 /// The first back end gets the fewest turns that are possible; each later one as few as a heuristic finds,
 /// which for two back ends is the least too. Each vertex runs in the earliest turn that it can.
+/// Some vertex is not the runtime's.
 Sequence fewest_turns(const Dag& dag, std::span<const size_t> backend_of, size_t backend_count);
 
 }  // namespace sprat::partition

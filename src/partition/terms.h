@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "backend/backend.h"
+#include "partition/costs.h"
 #include "partition/flow.h"
 #include "partition/groups.h"
 #include "partition/wishes.h"
@@ -31,6 +32,7 @@ class Terms {
   std::optional<std::string> objection(size_t vertex, size_t backend) const;
   std::span<const StatedGroup> users_groups() const { return users_groups_; }
 
+  const Costs& costs() { return costs_ ? *costs_ : costs_.emplace(flow_); }
   std::span<const StatedGroup> own_groups(size_t backend);
   /// For the node alone.
   const std::optional<std::string>& refusal(size_t vertex, size_t backend);
@@ -51,6 +53,7 @@ class Terms {
   std::vector<Wish> wish_of_;
   std::vector<StatedGroup> users_groups_;
   std::vector<Answers> answers_;
+  std::optional<Costs> costs_;
 };
 
 }  // namespace sprat::partition

@@ -1,83 +1,82 @@
 #include "partition/traffic.h"
 
-#include "partition/estimate.h"
+#include <algorithm>
 
 namespace sprat::partition {
+namespace {
 
-Traffic::Traffic(const Flow& flow, std::vector<size_t> turn_of, size_t turn_count)
-    : flow_(flow),
-      turn_of_(std::move(turn_of)),
-      turn_count_(turn_count),
-      tensors_(flow.graph().value_id_limit()) {
-  Estimator estimator;
-  const auto describe = [&](const ir::Value& value) {
-    tensors_[value.id()].bytes = estimator.bytes(value);
-    tensors_[value.id()].producer = flow.producer(value);
-  };
-  for (const ir::Value* input : flow.graph().inputs()) describe(*input);
-  for (const Flow::SizeList& list : flow.size_lists()) describe(*list.node->output());
-  for (const ir::Value* output : flow.graph().outputs()) tensors_[output->id()].is_output = true;
-  readings_.reserve(2 * flow.size());
-  for (size_t vertex = 0; vertex < flow.size(); ++vertex) {
-    for (const ir::Value* result : flow.node(vertex).outputs()) describe(*result);
-    for (const ir::Value* operand : flow.node(vertex).inputs()) {
-      if (!operand->constant()) count_reading(operand->id(), turn_of_[vertex], true);
+/// Up to this many, comparing a tensor's readers with each other is quicker than keeping counts.
+constexpr size_t kFewReaders = 8;
+
+}  // namespace
+
+std::vector<double> bytes_by_turn(const Costs& costs, std::span<const size_t> turn_of, size_t turn_count) {
+  std::vector<double> bytes(turn_count);
+  std::vector<size_t> last_entered(turn_count, kNone);
+  for (size_t id = 0; id < costs.tensors.size(); ++id) {
+    const Costs::Tensor& tensor = costs.tensors[id];
+    const size_t home = tensor.producer == kNone ? kNone : turn_of[tensor.producer];
+    bool leaves = tensor.is_output;
+    for (const size_t reader : costs.readers[id]) {
+      const size_t turn = turn_of[reader];
+      if (turn == home || std::exchange(last_entered[turn], id) == id) continue;
+      bytes[turn] += tensor.bytes;
+      leaves = true;
     }
-  }
-}
-
-double Traffic::move(size_t vertex, size_t turn) {
-  const ir::Node& node = flow_.node(vertex);
-  double change = 0;
-  for (const ir::Value* operand : node.inputs()) {
-    if (operand->constant()) continue;
-    const double before = cost(operand->id());
-    count_reading(operand->id(), turn_of_[vertex], false);
-    count_reading(operand->id(), turn, true);
-    change += cost(operand->id()) - before;
-  }
-  for (const ir::Value* result : node.outputs()) change -= cost(result->id());
-  turn_of_[vertex] = turn;
-  for (const ir::Value* result : node.outputs()) change += cost(result->id());
-  return change;
-}
-
-std::vector<double> Traffic::bytes_by_turn() const {
-  std::vector<double> bytes(turn_count_);
-  for (const auto& [key, count] : readings_) {
-    const Tensor& tensor = tensors_[key / turn_count_];
-    const size_t turn = key % turn_count_;
-    if (tensor.producer == kNone || turn_of_[tensor.producer] != turn) bytes[turn] += tensor.bytes;
-  }
-  for (size_t id = 0; id < tensors_.size(); ++id) {
-    if (leaves(id)) bytes[turn_of_[tensors_[id].producer]] += tensors_[id].bytes;
+    if (leaves && home != kNone) bytes[home] += tensor.bytes;
   }
   return bytes;
 }
 
-void Traffic::count_reading(size_t id, size_t turn, bool add) {
-  const size_t key = key_of(id, turn);
-  if (add) {
-    if (++readings_[key] == 1) ++tensors_[id].reading_turns;
-  } else if (--readings_[key] == 0) {
-    readings_.erase(key);
-    --tensors_[id].reading_turns;
+Traffic::Traffic(const Costs& costs, std::vector<size_t> turn_of)
+    : costs_(costs), turn_of_(std::move(turn_of)) {}
+
+double Traffic::move(size_t vertex, size_t turn) {
+  const double before = bytes_around(vertex);
+  for (const size_t tensor : costs_.operands[vertex]) {
+    Crowd* crowd = crowd_of(tensor);
+    if (!crowd) continue;
+    ++(*crowd)[turn];
+    if (--(*crowd)[turn_of_[vertex]] == 0) crowd->erase(turn_of_[vertex]);
   }
+  turn_of_[vertex] = turn;
+  return bytes_around(vertex) - before;
 }
 
-size_t Traffic::turns_entered(size_t id) const {
-  const Tensor& tensor = tensors_[id];
-  const bool read_at_home =
-      tensor.producer != kNone && readings_.contains(key_of(id, turn_of_[tensor.producer]));
-  return tensor.reading_turns - (read_at_home ? 1 : 0);
+Traffic::Crowd* Traffic::crowd_of(size_t tensor) {
+  if (costs_.readers[tensor].size() <= kFewReaders) return nullptr;
+  Crowd& crowd = crowds_[tensor];
+  if (crowd.empty()) {
+    for (const size_t reader : costs_.readers[tensor]) ++crowd[turn_of_[reader]];
+  }
+  return &crowd;
 }
 
-bool Traffic::leaves(size_t id) const {
-  return tensors_[id].producer != kNone && (tensors_[id].is_output || turns_entered(id) > 0);
+size_t Traffic::turns_entered(size_t tensor) {
+  const size_t producer = costs_.tensors[tensor].producer;
+  const size_t home = producer == kNone ? kNone : turn_of_[producer];
+  if (const Crowd* crowd = crowd_of(tensor)) return crowd->size() - crowd->count(home);
+  const std::span<const size_t> readers = costs_.readers[tensor];
+  size_t count = 0;
+  for (size_t i = 0; i < readers.size(); ++i) {
+    const size_t turn = turn_of_[readers[i]];
+    const auto has_turn = [&](size_t reader) { return turn_of_[reader] == turn; };
+    if (turn != home && std::ranges::none_of(readers.first(i), has_turn)) ++count;
+  }
+  return count;
 }
 
-double Traffic::cost(size_t id) const {
-  return tensors_[id].bytes * static_cast<double>(turns_entered(id) + (leaves(id) ? 1 : 0));
+double Traffic::bytes_around(size_t vertex) {
+  double bytes = 0;
+  for (const std::span<const size_t> ids : {costs_.operands[vertex], costs_.results[vertex]}) {
+    for (const size_t id : ids) {
+      const Costs::Tensor& tensor = costs_.tensors[id];
+      const size_t entered = turns_entered(id);
+      const bool leaves = tensor.producer != kNone && (tensor.is_output || entered > 0);
+      bytes += tensor.bytes * static_cast<double>(entered + (leaves ? 1 : 0));
+    }
+  }
+  return bytes;
 }
 
 }  // namespace sprat::partition

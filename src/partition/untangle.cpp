@@ -13,7 +13,7 @@ namespace {
 
 /// Obstacles are tried from the middle of a tangle, which tends to halve it, so most graphs need a few dozen
 /// visits to each vertex. Past this many, large tangles are given up wholesale, to keep the time linear.
-constexpr size_t kVisitsPerVertex = 128;
+constexpr size_t kVisitsPerVertex = 32;
 constexpr size_t kFreeVisits = 1 << 22;
 /// A tangle of this size costs little however it is taken apart.
 constexpr size_t kSmallTangle = 32;

@@ -29,7 +29,8 @@ class SplitMaker {
 
     for (size_t i = 0; i < options.accelerators; ++i) {
       RandomSplit::Accelerator& accelerator = split_.accelerators.emplace_back();
-      const size_t percent = 10 + below(50);
+      // Earlier ones refuse more, to leave something for each of the later ones.
+      const size_t percent = 10 + below(50) + (i + 1 < options.accelerators ? 20 : 0);
       for (const std::string& name : split_.names) {
         if (below(100) < percent) accelerator.refused.push_back(name);
       }

@@ -265,8 +265,11 @@ TEST(RandomGraphs, HaveTheFewestPartsThatAnExhaustiveSearchFinds) {
     int least_on_first = 0;
     int least_by_preference = 0;
     int least_in_all = 0;
-    for (uint64_t seed = 0; seed < kGraphs; ++seed) {
-      Trial trial(seed, {.fewest_nodes = 6, .most_nodes = 12, .accelerators = accelerators});
+    for (uint64_t seed = 0, graphs = 0; graphs < kGraphs; ++seed) {
+      Trial trial(seed, {.fewest_nodes = 8, .most_nodes = 13, .accelerators = accelerators});
+      // Only graphs that use every back end count.
+      if (std::ranges::count(trial.counts(), 0) > (accelerators == 1 ? 1 : 0)) continue;
+      ++graphs;
       trial.check();
       const auto [preferred, total] = trial.least_counts();
       ASSERT_TRUE(!HasFailure() && trial.counts() >= preferred && trial.counts()[3] >= total)
