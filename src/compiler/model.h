@@ -18,6 +18,10 @@ struct LoadOptions {
   partition::Placement placement;
   /// Its binary carries CPU code for the parts of the other back ends too.
   bool cpu_fallback = false;
+  /// Keeps compiled programs there, and loads them when the same sources come again. Empty for no cache.
+  std::string cache_folder;
+  /// Beyond this, the programs that were used least lately go.
+  int64_t cache_bytes = int64_t{4} << 30;
   /// Gets the phases of the compile.
   runtime::Profile* profile = nullptr;
   /// A folder that gets the graph after every pass, or empty.

@@ -46,7 +46,7 @@ constexpr std::string_view kMixed = R"(graph (%x: float32[s0,40]) {
 TEST_F(Compile, EachNodeGoesToTheFirstBackEndThatTakesIt) {
   first_->refused = {ir::Op::exp};
   EXPECT_TRUE(runs_as_interpreted(kMixed));
-  EXPECT_THAT(first_->seen.parts, ElementsAre("neg abs", "mul", "add"));
+  EXPECT_THAT(first_->seen.parts, ElementsAre("neg", "abs mul", "add"));
   EXPECT_THAT(second_->seen.parts, ElementsAre("exp", "exp"));
   EXPECT_EQ(first_->seen.compiles, 1);
   EXPECT_EQ(second_->seen.compiles, 1);

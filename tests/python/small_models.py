@@ -50,3 +50,13 @@ COLOUR_CLASSIFIER = """(float[batch,3,224,224] pixel_values) => (float[batch,3] 
     means = GlobalAveragePool(pixel_values)
     logits = Flatten(means)
 }"""
+
+# Nodes without a name go by their output's.
+BLOCK = """(float[batch,16] x) => (float[batch,16] y) {
+    first = MatMul(x, w1)
+    active = Relu(first)
+    curved = Erf(active)
+    second = MatMul(curved, w2)
+    y = Add(second, first)
+}"""
+BLOCK_WEIGHTS = {"w1": random(16, 16, seed=1), "w2": random(16, 16, seed=2)}

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from small_models import COLOUR_CLASSIFIER, random, save
+from small_models import BLOCK, BLOCK_WEIGHTS, COLOUR_CLASSIFIER, random, save
 
 ROOT = Path(__file__).parents[2]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
@@ -43,6 +43,8 @@ def shell_lines(program):
 def samples(folder):
     save(COLOUR_CLASSIFIER, "model.onnx")
     save(ENCODER, "encoder.onnx", table=random(10, 4))
+    save(BLOCK, "block.onnx", **BLOCK_WEIGHTS)
+    Path("groups.json").write_text(blocks(ROOT / "docs/splitting.md", "json")[0])
     Image.new("RGB", (320, 240), "green").save("photo.jpg")
     Path("labels.txt").write_text("red\ngreen\nblue\n")
     ids = np.arange(6).reshape(2, 3)

@@ -11,19 +11,10 @@ import pytest
 from onnxruntime import quantization
 
 import sprat
-from small_models import parse, random
+from small_models import BLOCK, BLOCK_WEIGHTS, parse, random
 
 NPU = "reference:name=npu"
 
-# Nodes without a name go by their output's.
-BLOCK = """(float[batch,16] x) => (float[batch,16] y) {
-    first = MatMul(x, w1)
-    active = Relu(first)
-    curved = Erf(active)
-    second = MatMul(curved, w2)
-    y = Add(second, first)
-}"""
-WEIGHTS = {"w1": random(16, 16, seed=1), "w2": random(16, 16, seed=2)}
 X = {"x": random(3, 16)}
 
 
@@ -45,7 +36,7 @@ def split(folder):
     """Loads a model, checks its outputs against ONNX Runtime's, and describes it."""
 
     def check(model=None, inputs=X, tolerance=1e-4, **options):
-        onnx.save(model or parse(BLOCK, **WEIGHTS), "model.onnx")
+        onnx.save(model or parse(BLOCK, **BLOCK_WEIGHTS), "model.onnx")
         loaded = sprat.load("model.onnx", **options)
         for actual, expected in zip(loaded.run(inputs), peer("model.onnx", inputs), strict=True):
             np.testing.assert_allclose(actual, expected, atol=tolerance, strict=True)
@@ -56,7 +47,7 @@ def split(folder):
 
 @pytest.fixture
 def inspect(command):
-    onnx.save(parse(BLOCK, **WEIGHTS), "model.onnx")
+    onnx.save(parse(BLOCK, **BLOCK_WEIGHTS), "model.onnx")
 
     def run(*options, backends=f"{NPU}:refuse=erf,cpu", status=0):
         return command("inspect", "model.onnx", "--backends", backends, *options, status=status)
@@ -165,7 +156,8 @@ def test_the_rank_is_lowered_to_a_back_ends_limit(split):
 
 def test_the_cpus_share_of_a_float16_model_stays_on_its_kernels(split):
     model = parse(
-        BLOCK.replace("float", "float16"), **{k: np.float16(v / 4) for k, v in WEIGHTS.items()}
+        BLOCK.replace("float", "float16"),
+        **{k: np.float16(v / 4) for k, v in BLOCK_WEIGHTS.items()},
     )
     backends = [f"{NPU}:refuse=matmul", "cpu"]
     report = split(model, {"x": np.float16(X["x"])}, tolerance=1e-2, backends=backends)
@@ -182,12 +174,15 @@ FORK = """(float[batch,16] x) => (float[batch,16] keys, float[batch,16] values, 
 
 def quantised(graph, dynamic):
     if dynamic:
-        quantization.quantize_dynamic(parse(graph, **WEIGHTS), "quantised.onnx")
+        # With all 8 bits, the peer saturates on processors without VNNI.
+        quantization.quantize_dynamic(
+            parse(graph, **BLOCK_WEIGHTS), "quantised.onnx", reduce_range=True
+        )
     else:
         samples = iter([X])
         members = {"get_next": lambda _: next(samples, None)}
         reader = type("Reader", (quantization.CalibrationDataReader,), members)()
-        quantization.quantize_static(parse(graph, **WEIGHTS), "quantised.onnx", reader)
+        quantization.quantize_static(parse(graph, **BLOCK_WEIGHTS), "quantised.onnx", reader)
     return onnx.load("quantised.onnx")
 
 
