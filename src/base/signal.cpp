@@ -93,7 +93,7 @@ void check_signal() {
 void copy_checking_signal(const std::byte* from, int64_t bytes, std::byte* to) {
   const int64_t piece = current_signal() != nullptr ? kBytesCopiedAtOnce : bytes;
   for (int64_t done = 0; done < bytes; done += piece) {
-    if (done > 0) check_signal();
+    if (done > 0 && signal_is_due()) return check_signal();
     std::copy_n(from + done, std::min(piece, bytes - done), to + done);
   }
 }

@@ -1,8 +1,10 @@
 #include "compiler/method.h"
 
 #include <algorithm>
+#include <thread>
 
 #include "base/arithmetic.h"
+#include "base/signal.h"
 #include "runtime/session_pool.h"
 
 namespace sprat::compiler {
@@ -87,7 +89,12 @@ std::shared_ptr<Method::Variant> Method::specialise(const LateSource& late, Feed
   signature_.arrange(feeds, inputs);
   const auto input = [&](const std::string& name) { return inputs[signature_.position_of(name)]; };
 
-  const std::lock_guard compiling(compiling_);
+  // Another thread's compile must not keep this call from hearing its signal.
+  std::unique_lock compiling(compiling_, std::defer_lock);
+  while (!compiling.try_lock()) {
+    check_signal();
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
   if (std::shared_ptr<Variant> variant = find_variant(feeds)) return variant;
 
   // Each answer may let the importer get further, and find that it needs another.

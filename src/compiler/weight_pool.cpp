@@ -2,6 +2,8 @@
 
 #include <string_view>
 
+#include "base/signal.h"
+
 namespace sprat::compiler {
 namespace {
 
@@ -13,6 +15,7 @@ size_t hash_of_elements(const ir::Tensor& tensor) {
 }  // namespace
 
 ir::Tensor WeightPool::shared(const ir::Tensor& tensor) {
+  check_signal();
   Kind& kind = kinds_[{tensor.dtype(), tensor.size()}];
   if (kind.addresses.contains(tensor.bytes().data())) return tensor;
   if (!comparing_) {
@@ -21,6 +24,7 @@ ir::Tensor WeightPool::shared(const ir::Tensor& tensor) {
   }
 
   for (ir::Tensor& earlier : std::exchange(kind.unread, {})) {
+    check_signal();
     const size_t hash = hash_of_elements(earlier);
     kind.by_hash.emplace(hash, std::move(earlier))->second.evict();
   }

@@ -68,11 +68,13 @@ void arg_reduce_as(const ir::ArgReduceAttrs& attrs, const ConstArray& x, const A
   const int64_t size = x.shape[attrs.axis];
   const Layout layout = dense_layout(x.shape);
   std::array<Wide, kBlock> block;
+  SignalMeter meter;
   for_each_offset(y.shape, layout, [&](int64_t to, int64_t from) {
     const Row row = {from, layout.strides[attrs.axis]};
     Wide best = 0;
     int64_t best_index = 0;
     for (int64_t i = 0; i < size; ++i) {
+      meter.add();
       if (i % kBlock == 0) load(x, row.from(i), std::min(kBlock, size - i), block.data());
       if (i > 0 && !beats(attrs, block[i % kBlock], best)) continue;
       best = block[i % kBlock];
@@ -89,12 +91,14 @@ void cumsum_as(const ir::CumsumAttrs& attrs, const ConstArray& x, const Array& y
   const int64_t size = std::exchange(others[attrs.axis], 1);
   const Layout layout = dense_layout(x.shape);
   std::array<Wide, kBlock> block;
+  SignalMeter meter;
   for_each_offset({others.data(), x.shape.size()}, layout, [&](int64_t, int64_t start) {
     Row row = {start, layout.strides[attrs.axis]};
     if (attrs.reverse) row = {row.at(size - 1), -row.stride};
     Wide sum = 0;
     for (int64_t first = 0; first < size; first += kBlock) {
       const int64_t count = std::min(kBlock, size - first);
+      meter.add(count);
       load(x, row.from(first), count, block.data());
       for (int64_t i = 0; i < count; ++i) {
         const Wide before = std::exchange(sum, plus(sum, block[i]));
@@ -121,10 +125,12 @@ void matmul_as(const ir::MatMulAttrs& attrs, const ConstArray& a, const ConstArr
   const Dot<Wide> dot = dot_for<Wide>(a.dtype);
   const int64_t depth = a.shape[last];
   std::array<Wide, kBlock> sums;
+  SignalMeter meter;
   for (Rows rows(y.shape, std::array{dense_layout(y.shape), in_a, in_b}, kBlock); rows.next();) {
     const Row left = rows[1];
     const Row right = rows[2];
     for (int64_t i = 0; i < rows.length(); ++i) {
+      meter.add(depth);
       sums[i] = dot(a.data, {left.at(i), a_stride}, b.data, {right.at(i), b_stride}, depth);
     }
     store(y, rows[0], rows.length(), sums.data());

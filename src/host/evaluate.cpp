@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/arithmetic.h"
+#include "base/signal.h"
 #include "host/primitives.h"
 
 namespace sprat::host {
@@ -48,6 +49,7 @@ void evaluate(ir::Op op, const ir::Attributes& attributes, std::span<const Const
 
 ir::Tensor fold(ir::Op op, const ir::Attributes& attributes, std::span<const ir::Tensor> inputs,
                 const ir::TensorType& type) {
+  check_signal();
   std::vector<ir::Tensor> aligned;
   aligned.reserve(inputs.size());
   std::vector<ConstArray> arrays;

@@ -69,11 +69,14 @@ void update(ir::ScatterMode mode, const ConstArray& updates, int64_t from, const
 void gather(int64_t axis, const ConstArray& x, const ConstArray& indices, const Array& y) {
   const int64_t blocks = product(x.shape.first(axis));
   const int64_t picks = product(indices.shape);
-  const int64_t bytes = product(x.shape.subspan(axis + 1)) * size_of(x.dtype);
+  const int64_t run = product(x.shape.subspan(axis + 1));
+  const int64_t bytes = run * size_of(x.dtype);
+  SignalMeter meter;
   for (int64_t block = 0; block < blocks; ++block) {
     for (int64_t pick = 0; pick < picks; ++pick) {
       const int64_t slice = block * x.shape[axis] + index_at(indices, pick, x.shape, axis);
-      std::memcpy(y.data + (block * picks + pick) * bytes, x.data + slice * bytes, bytes);
+      copy_checking_signal(x.data + slice * bytes, bytes, y.data + (block * picks + pick) * bytes);
+      meter.add(run);
     }
   }
 }
@@ -90,11 +93,14 @@ void gather_nd(int64_t batch_axes, const ConstArray& x, const ConstArray& indice
   const int64_t tuples = product(indices.shape.first(indices.shape.size() - 1));
   const int64_t tuples_a_batch = tuples / product(indices.shape.first(batch_axes));
   const int64_t slices_a_batch = product(x.shape.subspan(batch_axes, length));
-  const int64_t bytes = product(x.shape.subspan(batch_axes + length)) * size_of(x.dtype);
+  const int64_t run = product(x.shape.subspan(batch_axes + length));
+  const int64_t bytes = run * size_of(x.dtype);
+  SignalMeter meter;
   for (int64_t tuple = 0; tuple < tuples; ++tuple) {
     const int64_t slice =
         tuple / tuples_a_batch * slices_a_batch + slice_of_tuple(indices, tuple, x.shape, batch_axes);
-    std::memcpy(y.data + tuple * bytes, x.data + slice * bytes, bytes);
+    copy_checking_signal(x.data + slice * bytes, bytes, y.data + tuple * bytes);
+    meter.add(run);
   }
 }
 
@@ -109,7 +115,9 @@ void scatter_nd(const ir::ScatterAttrs& attrs, Operands operands, const Array& y
   const ConstArray& indices = operands[1];
   const int64_t tuples = product(indices.shape.first(indices.shape.size() - 1));
   const int64_t count = product(y.shape.subspan(indices.shape.back()));
+  SignalMeter meter;
   for (int64_t tuple = 0; tuple < tuples; ++tuple) {
+    meter.add(count);
     update(attrs.mode, operands[2], tuple * count, y, slice_of_tuple(indices, tuple, y.shape, 0) * count,
            count);
   }
@@ -117,7 +125,9 @@ void scatter_nd(const ir::ScatterAttrs& attrs, Operands operands, const Array& y
 
 void iota(const Array& y) {
   auto* elements = reinterpret_cast<int64_t*>(y.data);
-  std::iota(elements, elements + y.shape[0], int64_t{0});
+  for (Rows rows(y.shape, std::array{dense_layout(y.shape)}); rows.next();) {
+    std::iota(elements + rows[0].start, elements + rows[0].start + rows.length(), rows[0].start);
+  }
 }
 
 }  // namespace sprat::host

@@ -24,7 +24,7 @@ void copy_row(const ConstArray& x, Row from, const Array& y, Row to, int64_t cou
   const int64_t width = size_of(y.dtype);
   if (count == 0) return;
   if (from.stride == 1 && to.stride == 1) {
-    std::memcpy(y.data + to.start * width, x.data + from.start * width, count * width);
+    copy_checking_signal(x.data + from.start * width, count * width, y.data + to.start * width);
     return;
   }
   switch (width) {
@@ -57,6 +57,7 @@ void pad_from_data(const ir::PadAttrs& attrs, const ConstArray& x, const Array& 
   const int64_t before = attrs.before[last].value();
   PerAxis position{};
   Row to;
+  SignalMeter meter;
   do {
     Row from;
     for (size_t axis = 0; axis < last; ++axis) {
@@ -67,6 +68,7 @@ void pad_from_data(const ir::PadAttrs& attrs, const ConstArray& x, const Array& 
       const int64_t count = i == before ? size : 1;
       copy_row(x, from.from(padded_index(i - before, size, attrs.mode)), y, to.from(i), count);
       i += count;
+      meter.add(count);
     }
     to.start += y.shape[last];
   } while (advance(position, y.shape.first(last)));
@@ -93,7 +95,10 @@ void transpose(const ir::TransposeAttrs& attrs, const ConstArray& x, const Array
   }
   const int64_t length = y.shape.back();
   const int64_t strip = from.strides[rank - 1] > 1 ? kTransposeStrip : length;
+  const int64_t rows = product(y.shape.first(rank - 1));
+  SignalMeter meter;
   for (; to.start < length; to.start += strip) {
+    meter.add(rows * strip);
     from.start = to.start * from.strides[rank - 1];
     shape[rank - 1] = std::min(strip, length - to.start);
     copy({shape.data(), rank}, x, from, y, to);
@@ -112,6 +117,7 @@ void slice(const ir::SliceAttrs& attrs, const ConstArray& x, const Array& y) {
 void concat(int64_t axis, Operands operands, const Array& y) {
   Layout to = dense_layout(y.shape);
   for (const ConstArray& x : operands) {
+    check_signal();
     copy(x.shape, x, dense_layout(x.shape), y, to);
     to.start += x.shape[axis] * to.strides[axis];
   }

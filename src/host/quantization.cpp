@@ -75,7 +75,9 @@ void integer_matmul_as(const ir::MatMulAttrs& attrs, Operands operands, const Ar
   const int64_t depth = operands[0].shape.back();
   auto* result = reinterpret_cast<uint32_t*>(y.data);
   PerAxis position{};
+  SignalMeter meter;
   for (bool more = true; more; more = advance(position, y.shape)) {
+    meter.add(1 + depth);
     const Row in_a = row_at(factors[0], position, rank);
     const Row in_b = row_at(factors[1], position, rank);
     const Row in_a_zero = row_at(factors[2], position, rank);

@@ -50,6 +50,7 @@ Rows::Rows(Sizes shape, std::span<const Layout> layouts, int64_t longest)
 
 bool Rows::next() {
   if (rank_ == 0) return false;
+  meter_.add(length_);
   const size_t last = rank_ - 1;
   position_[last] += length_;
   if (position_[last] == shape_[last]) {

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <span>
 
+#include "base/signal.h"
 #include "ir/dim.h"
 
 namespace sprat::host {
@@ -40,9 +41,13 @@ class Rows {
  public:
   static constexpr size_t kMaxLayouts = 4;
 
-  Rows(Sizes shape, std::span<const Layout> layouts, int64_t longest = INT64_MAX);
+  /// Short enough for a signal to be heard soon, and long enough that the step to the next costs nothing.
+  static constexpr int64_t kLongest = 16384;
 
-  /// Moves to the next row. After the last, it returns false and the walk can begin again.
+  Rows(Sizes shape, std::span<const Layout> layouts, int64_t longest = kLongest);
+
+  /// Moves to the next row. After the last, it returns false and the walk can begin again. It throws if
+  /// the signal is due.
   bool next();
 
   int64_t length() const { return length_; }
@@ -58,6 +63,7 @@ class Rows {
   PerAxis position_{};
   int64_t length_ = 0;
   std::array<Row, kMaxLayouts> rows_;
+  SignalMeter meter_;
 };
 
 }  // namespace sprat::host

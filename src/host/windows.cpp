@@ -86,17 +86,20 @@ void conv_as(const ir::ConvAttrs& attrs, Operands operands, const Array& y) {
   const Dot<Wide> dot = dot_for<Wide>(y.dtype);
   std::array<Wide, kBlock> block;
   Wide* sums = block.data();
+  SignalMeter meter;
 
   for_each_window(attrs, weight.spatial, weight.strides, x, y, [&](const Window& window, Row row) {
     Rows taps({window.counts.data(), x.spatial.size()}, std::array{window.in_data, window.in_weight}, 1);
     for (int64_t first = 0; first < filters; first += kBlock) {
       const int64_t count = std::min(kBlock, filters - first);
+      meter.add(count);
       std::fill_n(sums, count, 0);
       if (operands.size() > 2) load(operands[2], {first}, count, sums);
       while (weight.channels > 0 && taps.next()) {
         const int64_t pixel = taps[0].start;
         const int64_t tap = taps[1].start;
         for (int64_t i = 0; i < count; ++i) {
+          meter.add(weight.channels);
           const int64_t filter = first + i;
           const Row in_x = {pixel + filter / filters_a_group * weight.channels * x.channel_stride,
                             x.channel_stride};
@@ -116,14 +119,17 @@ void pool_as(const ir::PoolAttrs& attrs, const ConstArray& input, const Array& y
   const Wide identity = is_max ? least_of<Wide>(y.dtype) : 0;
   std::array<Wide, kBlock> results;
   std::array<Wide, kBlock> pixel;
+  SignalMeter meter;
 
   for_each_window(attrs, attrs.window, {}, x, y, [&](const Window& window, Row row) {
     Rows taps({window.counts.data(), x.spatial.size()}, {&window.in_data, 1}, 1);
     const double divisor = attrs.count_padding ? window.on_data_or_padding : window.on_data;
     for (int64_t first = 0; first < x.channels; first += kBlock) {
       const int64_t count = std::min(kBlock, x.channels - first);
+      meter.add(count);
       std::fill_n(results.begin(), count, identity);
       while (taps.next()) {
+        meter.add(count);
         load(input, Row{taps[0].start, x.channel_stride}.from(first), count, pixel.data());
         for (int64_t i = 0; i < count; ++i) {
           results[i] = is_max ? greater(results[i], pixel[i]) : plus(results[i], pixel[i]);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/signal.h"
 #include "ir/attribute_fields.h"
 #include "ir/hash.h"
 #include "ir/infer.h"
@@ -83,6 +84,7 @@ void Graph::add_output(Value* value) {
 }
 
 Node* Graph::add_node(NodeSpec spec, Node* before) {
+  check_signal();  // Whatever reads, splits or rewrites a graph comes by here.
   ensure(before == nullptr || !before->erased_, "a node was inserted in front of an erased one");
   for (const Value* input : spec.inputs)
     ensure(input != nullptr && !input->dead_, "an operand is missing or dead");

@@ -16,27 +16,22 @@ struct Origin::Entry {
   explicit Entry(SourceNode node) : source(std::move(node)), first(&source) {}
   Entry(Ref head, Ref tail) : first(head->first), left(std::move(head)), right(std::move(tail)) {}
 
-  /// Only the outermost call frees children, so that a long chain of merges cannot overflow the stack.
-  ~Entry() {
-    if (left == nullptr) return;
-    thread_local std::vector<Ref>* outer = nullptr;
-    std::vector<Ref> pending;
-    std::vector<Ref>& queue = outer != nullptr ? *outer : pending;
-    queue.push_back(std::move(left));
-    queue.push_back(std::move(right));
-    if (outer != nullptr) return;
-    outer = &pending;
-    while (!pending.empty()) {
-      const Ref next = std::move(pending.back());
-      pending.pop_back();
-    }
-    outer = nullptr;
+  /// The deleter of merges. Only the outermost call deletes, so that a long chain of them cannot overflow the
+  /// stack; the others queue up through the entries themselves, since this must not allocate.
+  static void destroy(Entry* entry) {
+    thread_local Entry* queue = nullptr;
+    thread_local bool deleting = false;
+    entry->next_to_delete = std::exchange(queue, entry);
+    if (std::exchange(deleting, true)) return;
+    while (queue != nullptr) delete std::exchange(queue, queue->next_to_delete);
+    deleting = false;
   }
 
   SourceNode source;
   const SourceNode* first;
   Ref left;
   Ref right;
+  Entry* next_to_delete = nullptr;
 };
 
 Origin::Origin(SourceNode source) : entry_(std::make_shared<Entry>(std::move(source))) {}
@@ -45,7 +40,7 @@ Origin Origin::merged(const Origin& other) const {
   if (empty()) return other;
   if (other.empty() || other.entry_ == entry_) return *this;
   Origin both;
-  both.entry_ = std::make_shared<Entry>(entry_, other.entry_);
+  both.entry_ = Entry::Ref(new Entry(entry_, other.entry_), Entry::destroy);
   return both;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "base/signal.h"
 #include "onnx/file/foreign_formats.h"
 #include "onnx/file/node_order.h"
 #include "onnx/folding_builder.h"
@@ -28,6 +29,7 @@ Proto parse(const Storage& file, Proto (*parser)(const Storage&)) {
   try {
     return parser(file);
   } catch (const Error&) {
+    check_signal();
     refuse_foreign_format(as_text(file.bytes()));
     throw;
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/signal.h"
 #include "onnx/node_context.h"
 #include "onnx/operators/table.h"
 
@@ -63,6 +64,7 @@ std::vector<Operand> Scope::import_graph(const GraphProto& graph, const std::vec
   for (size_t i = 0; i < inputs.size(); ++i) bind(graph.inputs[i].name, inputs[i]);
 
   for (const NodeProto& node : graph.nodes) {
+    check_signal();
     try {
       import_node(node);
     } catch (const Error& error) {

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "base/arithmetic.h"
+#include "base/signal.h"
 #include "host/evaluate.h"
 
 namespace sprat::onnx {
@@ -145,7 +146,9 @@ std::optional<Elements> SizeTracker::derive(const ir::Node& node) const {
     if (ir::is_elementwise(node.op())) return derive_elementwise(node, operands);
     if (node.op() == Op::reduce) return derive_reduction(node, operands[0]);
     return derive_movement(node, operands);
-  } catch (const Error&) {
+  } catch (const Error& error) {
+    check_signal();
+    if (error.code() == ErrorCode::out_of_memory) throw;
     // An overflow, or a fault in the data: the node stays tensor work, and the run decides.
     return std::nullopt;
   }

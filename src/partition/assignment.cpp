@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "base/error.h"
+#include "base/signal.h"
 #include "partition/untangle.h"
 
 namespace sprat::partition {
@@ -61,6 +62,7 @@ class Offer {
       }
     }
     for (size_t vertex = 0; vertex < flow_.size(); ++vertex) {
+      check_signal();
       if (is_grouped[vertex] || !is_open(vertex)) continue;
       std::optional<Rejection> rejection = rejection_of(vertex, attempt, true);
       attempt.taken[vertex] = !rejection;

@@ -3,6 +3,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "base/signal.h"
 #include "ir/symbol_scope.h"
 #include "partition/schedule.h"
 #include "partition/small_parts.h"
@@ -61,6 +62,7 @@ class Partitioner {
       offer(terms, backend, assignment);
       withdraw_small_parts(terms, backend, assignment);
     }
+    check_signal();
     require_complete(terms, assignment);
     const Sequence sequence = schedule(terms, assignment);
     report(flow, std::move(assignment));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/signal.h"
 #include "base/text.h"
 #include "partition/schedule.h"
 #include "partition/traffic.h"
@@ -81,6 +82,7 @@ void withdraw_small_parts(Terms& terms, size_t backend, Assignment& assignment) 
     std::vector<SmallPart> parts = find_small_parts(terms, backend, trial);
     // Only an offer can tell whether a later back end takes a node, as that depends on its groups.
     for (int tries = 0; tries == 0 || !is_complete(trial); ++tries) {
+      check_signal();
       std::erase_if(parts,
                     [&](const SmallPart& part) { return std::ranges::any_of(part.vertices, is_stranded); });
       if (parts.empty() || tries == kMostRounds) return;

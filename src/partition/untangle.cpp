@@ -8,6 +8,8 @@
 #include <deque>
 #include <tuple>
 
+#include "base/signal.h"
+
 namespace sprat::partition {
 namespace {
 
@@ -97,6 +99,7 @@ class Untangler {
     }
     queue_tangles(finder_.all());
     for (; !tangles_.empty(); tangles_.pop_front()) {
+      check_signal();
       loosen(tangles_.front());
       visits_ += tangles_.front().size();
       queue_tangles(finder_.within(tangles_.front()));

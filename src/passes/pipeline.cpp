@@ -1,5 +1,6 @@
 #include "passes/pipeline.h"
 
+#include "base/signal.h"
 #include "passes/cancel_transposes.h"
 #include "passes/duplicate_dequantize.h"
 #include "passes/fold_constants.h"
@@ -22,6 +23,7 @@
 namespace sprat::passes {
 
 bool Pass::run(ir::Graph& graph) const {
+  check_signal();
   bool changed = rewrite(graph);
   for (ir::Node* node : graph.nodes()) {
     for (ir::Graph& region : node->regions()) changed |= run(region);

@@ -1,5 +1,7 @@
 #include "passes/rewrite.h"
 
+#include "base/signal.h"
+
 namespace sprat::passes {
 
 using namespace ir;
@@ -12,6 +14,7 @@ void replace(Graph& graph, Node* node, Value* value) {
 bool edit_nodes(Graph& graph, const std::function<bool(Node*)>& edit) {
   bool changed = false;
   for (Node* node : graph.nodes()) {
+    check_signal();
     if (!node->erased()) changed |= edit(node);
   }
   return changed;

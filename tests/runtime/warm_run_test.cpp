@@ -1,7 +1,11 @@
 // Whole graphs on the real back ends: a warm run allocates nothing, and many threads may run at once.
+#include <sys/resource.h>
+
+#include <ctime>
 #include <latch>
 #include <thread>
 
+#include "base/signal.h"
 #include "devices/named_backends.h"
 #include "harness/allocations.h"
 #include "harness/interpret.h"
@@ -108,9 +112,15 @@ TEST_P(WarmRun, AllocatesNothing) {
     EXPECT_EQ(allocations_of(trial), 0);
     EXPECT_TRUE(close(outputs.tensors(), trial.expected, 1e-4));
   }
+
+  Signal signal;
+  signal.set_timeout(std::chrono::hours(1));
+  const Signal::Claim claim(&signal);
+  const SignalScope scope(claim, [] { return false; });
+  for (const Trial& trial : trials_) EXPECT_EQ(allocations_of(trial), 0);
 }
 
-TEST_P(WarmRun, EightThreadsGetWhatOneGets) {
+TEST_P(WarmRun, EightThreadsGetWhatOneGetsThoughRunsAreAborted) {
   const auto run = [&](const Trial& trial) {
     KeptOutputs outputs(graph_.outputs().size());
     sessions_.run(trial.feeds, outputs, nullptr, "model");
@@ -121,6 +131,24 @@ TEST_P(WarmRun, EightThreadsGetWhatOneGets) {
   for (const Trial& trial : trials_) alone.push_back(run(trial));
 
   constexpr size_t kThreads = 8;
+  std::array<Signal, kThreads> signals;
+  const std::jthread aborter([&](const std::stop_token& stop) {
+    for (size_t turn = 0; !stop.stop_requested(); ++turn) {
+      signals[turn % kThreads].abort();
+      std::this_thread::sleep_for(std::chrono::microseconds(turn % 100));
+    }
+  });
+  const auto run_unless_aborted = [&](size_t pick, Signal& signal) {
+    signal.reset();
+    const Signal::Claim claim(&signal);
+    const SignalScope scope(claim);
+    try {
+      EXPECT_TRUE(identical(run(trials_[pick]), alone[pick]));
+    } catch (const Error& error) {
+      EXPECT_EQ(error.code(), ErrorCode::aborted);
+    }
+  };
+
   std::latch start(kThreads);
   std::vector<std::jthread> threads;
   threads.reserve(kThreads);
@@ -129,10 +157,37 @@ TEST_P(WarmRun, EightThreadsGetWhatOneGets) {
       start.arrive_and_wait();
       for (size_t round = thread; round < thread + 4; ++round) {
         const size_t pick = round % trials_.size();
+        run_unless_aborted(pick, signals[thread]);
         EXPECT_TRUE(identical(run(trials_[pick]), alone[pick]));
       }
     });
   }
+}
+
+TEST(IdleSession, ItsThreadsUseNoProcessorTime) {
+  const ir::Graph graph = ir::parse(kAttention.text);
+  ThreadPool pool(3);
+  runtime::Session session(compiler::compile(graph.clone(), devices::backends_named({"cpu"}), pool), pool);
+  session.run(random_inputs(graph, {2, 64}));
+
+  // A worker that spins, or wakes to look for work, is switched out again sooner or later.
+  const auto switches_of_other_threads = [] {
+    rusage all{};
+    rusage own{};
+    getrusage(RUSAGE_THREAD, &own);
+    getrusage(RUSAGE_SELF, &all);
+    return all.ru_nvcsw + all.ru_nivcsw - own.ru_nvcsw - own.ru_nivcsw;
+  };
+  const auto is_idle = [&] {
+    constexpr auto kWatch = std::chrono::milliseconds(30);
+    const int64_t switches = switches_of_other_threads();
+    const std::clock_t before = std::clock();
+    std::this_thread::sleep_for(kWatch);
+    return switches_of_other_threads() == switches && std::clock() - before < CLOCKS_PER_SEC / 1000;
+  };
+  int watches = 0;
+  while (watches < 500 && !is_idle()) ++watches;
+  EXPECT_LT(watches, 500);
 }
 
 INSTANTIATE_TEST_SUITE_P(

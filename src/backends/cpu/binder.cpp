@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backends/cpu/copy.h"
+#include "base/signal.h"
 
 namespace sprat::cpu {
 
@@ -37,6 +38,7 @@ View Binder::whole_buffer(int64_t buffer, Slot slot) const {
 }
 
 void Binder::bind_step(const Step& step) {
+  check_signal();
   origin_ = step.origin;
   try {
     const Ints sizes = shape(step.result);

@@ -5,6 +5,7 @@
 #include "backends/cpu/ops/elementwise.h"
 #include "backends/cpu/ops/ops.h"
 #include "backends/cpu/ops/quantization.h"
+#include "base/signal.h"
 
 namespace sprat::cpu {
 namespace {
@@ -48,6 +49,7 @@ LoweredPart lower(ir::Graph& graph, const KernelSet& kernels, Weights& weights) 
   merge_dequantizes(graph);
   Lowering lowering(graph, kernels, weights);
   for (const Group& group : fuse(graph, kernels)) {
+    check_signal();
     ir::Origin origin;
     for (const ir::Node* node : group) origin = origin.merged(node->origin);
     BindFunction bind = lower_tuned(lowering, group);

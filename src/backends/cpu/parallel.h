@@ -20,10 +20,17 @@ inline int64_t task_count(int threads, int64_t cycles) {
   return tasks < threads ? tasks : tasks / threads * threads;
 }
 
+/// A signal is heard between tasks, so none is meant to be longer than this. It takes a millisecond or two
+/// even where an estimate is fifty times too low, as one is for pages that are touched for the first time.
+inline constexpr int64_t kMostTaskCycles = 128'000;
+
 /// Calls `body(begin, end)`, or `body(begin, end, thread)`, for ranges that together make [0, count).
+/// If one item can be long by itself, `body` asks signal_is_due within it.
 template <class Body>
 void for_ranges(ThreadPool& pool, int64_t count, int64_t cycles_each, const Body& body) {
-  const int64_t tasks = std::min(count, task_count(pool.threads(), count * cycles_each));
+  const int64_t cycles = count * cycles_each;
+  const int64_t tasks =
+      std::min(count, std::max(task_count(pool.threads(), cycles), cycles / kMostTaskCycles));
   pool.parallel_for(tasks, [&](int64_t task, [[maybe_unused]] int thread) {
     const int64_t begin = count * task / tasks;
     const int64_t end = count * (task + 1) / tasks;

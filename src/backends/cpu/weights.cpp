@@ -5,6 +5,7 @@
 
 #include "backends/cpu/parallel.h"
 #include "base/arithmetic.h"
+#include "base/signal.h"
 
 namespace sprat::cpu {
 namespace {
@@ -107,7 +108,7 @@ void pack_one(const KernelSet& kernels, ThreadPool& pool, const ir::Tensor& sour
     case WeightLayout::winograd2:
     case WeightLayout::winograd4: return pack_winograd(kernels, pool, source, layout, floats);
     case WeightLayout::plain:
-      std::memcpy(packed.data(), bytes.data(), bytes.size());
+      copy_checking_signal(bytes.data(), std::ssize(bytes), packed.data());
       std::memset(packed.data() + bytes.size(), 0, packed.size() - bytes.size());
       return;
     case WeightLayout::depthwise:
@@ -122,6 +123,16 @@ void pack_one(const KernelSet& kernels, ThreadPool& pool, const ir::Tensor& sour
 
 void pack_panel(const KernelSet& kernels, const void* matrix, int64_t depth, int64_t depth_stride,
                 int64_t columns, int64_t column_stride, float* panel) {
+  // Half a megabyte of panel, after which a signal is heard.
+  constexpr int64_t kDepthAtOnce = 8192;
+  if (depth > kDepthAtOnce) {
+    for (int64_t k = 0; k < depth; k += kDepthAtOnce) {
+      if (signal_is_due()) return check_signal();
+      pack_panel(kernels, static_cast<const std::byte*>(matrix) + k * depth_stride * kFloat,
+                 std::min(kDepthAtOnce, depth - k), depth_stride, columns, column_stride, panel + k * kPanel);
+    }
+    return;
+  }
   if (columns < kPanel) std::fill_n(panel, depth * kPanel, 0.0F);
   if (column_stride != 1 && columns > 1)
     return kernels.transpose(matrix, column_stride, columns, depth, panel, kPanel);
@@ -170,6 +181,7 @@ void Weights::pack(const KernelSet& kernels, ThreadPool& pool) {
       entry.packed = entry.source->bytes().data();
       continue;
     }
+    check_signal();
     const int64_t bytes = packed_bytes(*entry.source, entry.layout);
     if (bytes > 0) pack_one(kernels, pool, *entry.source, entry.layout, {next, static_cast<size_t>(bytes)});
     entry.packed = next;

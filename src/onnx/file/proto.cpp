@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "base/error.h"
+#include "base/signal.h"
 
 namespace sprat::onnx {
 namespace {
@@ -104,6 +105,7 @@ class Parser {
   }
 
   TensorProto tensor(const WireReader& message) {
+    check_signal();
     TensorProto tensor;
     ExternalData external;
     bool is_external = false;
@@ -176,6 +178,7 @@ class Parser {
   }
 
   NodeProto node(WireReader in) {
+    check_signal();
     NodeProto node;
     while (in.next()) {
       switch (in.field()) {

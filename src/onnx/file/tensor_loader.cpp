@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "base/arithmetic.h"
+#include "base/signal.h"
 
 namespace sprat::onnx {
 namespace {
@@ -70,8 +71,13 @@ template <class Take>
 void each_typed_element(const TensorProto& proto, DType dtype, Take take) {
   if (!proto.typed_data) return;
   const TypedField field = typed_field_of(dtype);
+  SignalMeter meter;
+  const auto metered = [&](uint64_t bits) {
+    meter.add();
+    take(bits);
+  };
   for (WireReader in = *proto.typed_data; in.next();) {
-    if (in.field() == field.number) in.each_number(field.encoding, take);
+    if (in.field() == field.number) in.each_number(field.encoding, metered);
   }
 }
 

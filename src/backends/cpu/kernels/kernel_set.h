@@ -1,6 +1,7 @@
 // The one list of fp32 kernels. Each is written once, in generic/, and compiled once for each instruction
 // set, in isa/. A kernel runs on one thread, and its result for an element never depends on how the work
 // around that element was split. Strides count elements. Pointers need only a float's alignment.
+// Once the thread's signal is due, a kernel with long work may return with it undone.
 #pragma once
 
 #include <cstddef>
@@ -146,6 +147,8 @@ struct AttentionBlock {
 
 /// The most keys whose scores exist at once: few enough to stay in the nearest caches.
 inline constexpr int64_t kKeyBlock = 256;
+/// A fraction of a millisecond's work, after which attention asks for the signal.
+inline constexpr int64_t kKeysBetweenPolls = 4 * kKeyBlock;
 
 /// Dense rows. Scale and bias are as long as a row, or null.
 struct NormalizeRows {

@@ -6,6 +6,7 @@
 #include "backends/cpu/copy.h"
 #include "backends/cpu/ops/ops.h"
 #include "backends/cpu/parallel.h"
+#include "base/signal.h"
 
 namespace sprat::cpu {
 namespace {
@@ -67,6 +68,7 @@ class Attention {
         };
         if (std::exchange(head_held_by(thread), head) != head)
           gather_head(row_of(kK, 0), row_of(kV, 0), keys, values);
+        if (sizes_.keys > kKeysBetweenPolls && signal_is_due()) return;
         block.queries = std::min(tile, sizes_.queries - query);
         block.q = row_of(kQ, query);
         block.mask = frame.at(kMask) ? row_of(kMask, query) : nullptr;
@@ -82,10 +84,15 @@ class Attention {
 
   // Where they lie, a head's rows are so far apart that they would crowd into a few sets of the cache.
   void gather_head(const float* k, const float* v, float* keys, float* values) const {
-    for (int64_t key = 0; key < sizes_.keys && sizes_.depth > 0; ++key) {
-      std::memcpy(keys + key * sizes_.depth, k + key * row_stride(kK), sizes_.depth * sizeof(float));
+    for (int64_t first = 0; first < sizes_.keys; first += kKeysBetweenPolls) {
+      if (first > 0 && signal_is_due()) return;
+      const int64_t end = std::min(first + kKeysBetweenPolls, sizes_.keys);
+      for (int64_t key = first; key < end && sizes_.depth > 0; ++key) {
+        std::memcpy(keys + key * sizes_.depth, k + key * row_stride(kK), sizes_.depth * sizeof(float));
+      }
+      kernels_->transpose(v + first * row_stride(kV), row_stride(kV), end - first, sizes_.value_depth,
+                          values + first, sizes_.v_stride);
     }
-    kernels_->transpose(v, row_stride(kV), sizes_.keys, sizes_.value_depth, values, sizes_.v_stride);
   }
 
   const KernelSet* kernels_;

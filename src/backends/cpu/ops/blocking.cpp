@@ -4,6 +4,7 @@
 
 #include "backends/cpu/parallel.h"
 #include "base/arithmetic.h"
+#include "base/signal.h"
 
 namespace sprat::cpu {
 namespace {
@@ -13,6 +14,22 @@ namespace {
 constexpr int64_t kWeightBlockFloats = (128 << 10) / sizeof(float);
 // A strip of rows is read again for each tile of columns, and at this depth still fits the first cache.
 constexpr int64_t kMaxDepth = 1024;
+// A signal is heard between blocks. So that each is short, none is deeper than this even where the caches
+// would not mind, and a shallow one is no wider than it would be at the second depth.
+constexpr int64_t kLongestDepth = 8192;
+constexpr int64_t kLeastCountedDepth = 32;
+
+void multiply_long_segment(const KernelSet& kernels, const ProductBlock& whole) {
+  for (int64_t first = 0; first < whole.depth && !signal_is_due(); first += kLongestDepth) {
+    ProductBlock piece = whole;
+    piece.a += first;
+    piece.b += first * kPanel;
+    piece.depth = std::min(kLongestDepth, whole.depth - first);
+    piece.accumulate = whole.accumulate || first > 0;
+    if (first + piece.depth < whole.depth) piece.epilogue = {};
+    kernels.multiply(piece);
+  }
+}
 
 }  // namespace
 
@@ -20,10 +37,11 @@ Blocking::Blocking(const KernelSet& kernels, const ProductBlock& whole, int64_t 
     : kernels_(&kernels), rows_(whole.rows), column_tiles_(divide_up(whole.columns, kernels.tile_columns)) {
   const int64_t depth = std::max<int64_t>(1, whole.segments * whole.depth);
   // A single strip reads each weight once, and is quickest when it streams them in order.
-  depth_blocks_ = rows_ <= kernels.tile_rows ? 1 : divide_up(depth, kMaxDepth);
+  depth_blocks_ = divide_up(depth, rows_ <= kernels.tile_rows ? kLongestDepth : kMaxDepth);
   if (whole.segments > 1) depth_blocks_ = std::min(depth_blocks_, whole.segments);
 
-  const int64_t tile_floats = divide_up(depth, depth_blocks_) * kernels.tile_columns;
+  const int64_t tile_floats =
+      std::max(divide_up(depth, depth_blocks_), kLeastCountedDepth) * kernels.tile_columns;
   // One or two rows run on tiles that are several times as wide.
   const int64_t least_tiles = rows_ <= 2 ? 4 : 1;
   column_blocks_ = divide_up(column_tiles_, std::max(least_tiles, kWeightBlockFloats / tile_floats));
@@ -78,6 +96,7 @@ void Blocking::run(const ProductBlock& whole, int64_t task) const {
   const int64_t units = by_segment ? whole.segments : whole.depth;
   const int64_t unit_floats = (by_segment ? whole.depth : 1) * kPanel;
   for (int64_t d = 0; d < depth_blocks_; ++d) {
+    if (d > 0 && signal_is_due()) return;
     const int64_t begin = units * d / depth_blocks_;
     const int64_t end = units * (d + 1) / depth_blocks_;
     const bool last = d + 1 == depth_blocks_;
@@ -88,7 +107,7 @@ void Blocking::run(const ProductBlock& whole, int64_t task) const {
     block.next_b = last ? panels_from(next_column) : panels_from(column) + end * unit_floats;
     block.accumulate = d > 0;
     block.epilogue = last ? epilogue : Epilogue{};
-    kernels_->multiply(block);
+    block.depth > kLongestDepth ? multiply_long_segment(*kernels_, block) : kernels_->multiply(block);
   }
 }
 

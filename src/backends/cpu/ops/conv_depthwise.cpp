@@ -1,8 +1,12 @@
 #include "backends/cpu/ops/conv.h"
 #include "backends/cpu/parallel.h"
+#include "base/signal.h"
 
 namespace sprat::cpu {
 namespace {
+
+// The kernel takes seven pixels at a time.
+constexpr int64_t kLeastPixels = 7;
 
 // With several filters for each channel, a copy repeats the channels to match.
 View input_for_each_filter(Binder& binder, const View& input, int64_t filters) {
@@ -42,6 +46,9 @@ View emit_depthwise_conv(Binder& binder, const Convolution& conv) {
                               .group_weight_stride = down.taps * across.taps * round_up(channels, kPanel)};
   const int64_t row_cycles =
       across.output * channels * (down.taps * across.taps * sizes.group_width + 8) / 12 + 1;
+  // A long row, as of a sound, is cut into pieces, between which a signal is heard.
+  const int64_t pieces = std::max<int64_t>(row_cycles / kMostTaskCycles, 1);
+  const int64_t piece_pixels = round_up(divide_up(across.output, pieces), kLeastPixels);
   binder.emit(
       "depthwise", {input, conv.epilogue.bias, conv.epilogue.residual, result, conv.packed},
       [=, &kernels = binder.kernels(), constant = conv.weights, epilogue = conv.epilogue,
@@ -56,9 +63,14 @@ View emit_depthwise_conv(Binder& binder, const Convolution& conv) {
                 frame.at(0) + (index / down.output * down.input + taps.position) * across.input * channels;
             row.weights = weights + taps.first * across.taps * round_up(channels, kPanel);
             row.window_rows = taps.count;
-            row.epilogue = epilogue.at(frame.at(2), index * across.output, 0);
-            row.output = frame.at(3) + index * across.output * channels;
-            kernels.depthwise(row);
+            for (int64_t x = 0; x < across.output; x += piece_pixels) {
+              if (x > 0 && signal_is_due()) return;
+              row.padding = across.before - x * across.stride;
+              row.output_width = std::min(piece_pixels, across.output - x);
+              row.epilogue = epilogue.at(frame.at(2), index * across.output + x, 0);
+              row.output = frame.at(3) + (index * across.output + x) * channels;
+              kernels.depthwise(row);
+            }
           }
         });
       },

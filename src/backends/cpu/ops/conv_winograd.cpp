@@ -3,6 +3,7 @@
 // the multiplications, and four times the weights.
 #include "backends/cpu/ops/conv.h"
 #include "backends/cpu/parallel.h"
+#include "base/signal.h"
 
 namespace sprat::cpu {
 namespace {
@@ -97,7 +98,9 @@ class WinogradConv {
                           .depth = channels_,
                           .panel_stride = points_ * point_floats,
                           .c_stride = tile_stride(chunk_)};
+    const bool is_long = block.rows * count * channels_ / 16 * points_ > kMostTaskCycles;
     for (int64_t point = 0; point < points_; ++point) {
+      if ((is_long || point == 0) && signal_is_due()) return;
       block.a = points + point * round_up(channels_, kPanel);
       block.b = weights_from(first) + point * point_floats;
       block.next_b = point + 1 < points_ ? block.b + point_floats
@@ -107,6 +110,7 @@ class WinogradConv {
     }
 
     for (int64_t index = begin; index < end; ++index, products += tile_stride(chunk_)) {
+      if (is_long && signal_is_due()) return;
       const WinogradTile tile = tile_at(frame, index);
       const int64_t row = tile.top + down_.before;
       const int64_t column = tile.left + across_.before;

@@ -3,6 +3,7 @@
 
 #include "backends/cpu/ops/ops.h"
 #include "backends/cpu/parallel.h"
+#include "base/signal.h"
 
 namespace sprat::cpu {
 namespace {
@@ -18,7 +19,9 @@ struct Gather {
 
   template <class Index>
   void check(const Index* indices) const {
+    SignalMeter meter;
     for (int64_t pick = 0; pick < (batched ? outer : 1) * picks; ++pick) {
+      meter.add();
       for (const int64_t size : indexed) {
         const int64_t index = *indices++;
         if (index >= -size && index < size) continue;
@@ -38,7 +41,11 @@ struct Gather {
           const int64_t index = *tuple++;
           source = source * size + (index < 0 ? index + size : index);
         }
-        std::memcpy(result + i * run_bytes, data + source * run_bytes, run_bytes);
+        if (run_bytes / 8 > kMostTaskCycles) {
+          copy_checking_signal(data + source * run_bytes, run_bytes, result + i * run_bytes);
+        } else {
+          std::memcpy(result + i * run_bytes, data + source * run_bytes, run_bytes);
+        }
         if (++pick == picks) {
           pick = 0;
           ++position;

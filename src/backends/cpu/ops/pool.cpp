@@ -1,6 +1,7 @@
 #include "backends/cpu/ops/ops.h"
 #include "backends/cpu/ops/window.h"
 #include "backends/cpu/parallel.h"
+#include "base/signal.h"
 
 namespace sprat::cpu {
 namespace {
@@ -33,10 +34,12 @@ class Pool {
     const int64_t planes = std::ssize(spans_[0]);
     const int64_t rows = std::ssize(spans_[1]);
     const int64_t row_floats = std::ssize(spans_[2]) * job_.columns;
+    const int64_t pixel_cycles = job_.columns * taps_ / 4 + 16;
     for_ranges(
         frame.pool(), batches_ * planes * rows, row_floats * taps_ / 4 + 1, [&](int64_t begin, int64_t end) {
           FoldColumns job = job_;
           job.output = frame.at(1) + begin * row_floats;
+          int64_t cycles = 0;
           for (int64_t index = begin; index < end; ++index) {
             const Span& z = spans_[0][index / rows % planes];
             const Span& y = spans_[1][index % rows];
@@ -44,6 +47,10 @@ class Pool {
             job.counts[0] = z.count;
             job.counts[1] = y.count;
             for (const Span& x : spans_[2]) {
+              if ((cycles += pixel_cycles) > kMostTaskCycles) {
+                if (signal_is_due()) return;
+                cycles = 0;
+              }
               job.input = line + x.offset;
               job.counts[2] = x.count;
               if (average_) job.divisor = static_cast<float>(z.counted * y.counted * x.counted);

@@ -5,6 +5,7 @@
 
 #include "backends/cpu/kernels/generic/product.h"
 #include "backends/cpu/kernels/generic/transpose.h"
+#include "base/signal.h"
 
 namespace sprat::cpu {
 namespace {
@@ -34,6 +35,7 @@ class AttentionTile {
     each_in(q_, block_.depth, [scale = block_.scale](Vec x, int) { return x * scale; });
     const int64_t key_blocks = pieces(block_.keys, kKeyBlock);
     for (int64_t b = 0; b < key_blocks; ++b) {
+      if (b > 0 && b % (kKeysBetweenPolls / kKeyBlock) == 0 && signal_is_due()) return;
       const int64_t first = block_.keys * b / key_blocks;
       const int64_t count = block_.keys * (b + 1) / key_blocks - first;
       score(first, count);
@@ -129,6 +131,7 @@ class AttentionTile {
     each_in(results_, block_.value_depth, [&](Vec x, int v) { return x * factor[v]; });
     if (!block_.zero_nan_weights || sum_of_lanes(faults)[0] == 0) return;
     for (int64_t d = 0; d < block_.value_depth; ++d) {
+      if (block_.keys > kKeysBetweenPolls && signal_is_due()) return;
       // Zero weights give zero, unless a value is infinite or NaN.
       const float* values = block_.v_transposed + d * block_.v_stride;
       Vec zero = {};
