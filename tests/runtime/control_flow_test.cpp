@@ -25,11 +25,14 @@ class Flow : public Spied {
   ir::Graph graph_;
 };
 
+// The length is the count, by a detour that puts %early and %size in the first stage.
 constexpr std::string_view kRepeat = R"(graph (%x: int64[1], %count: int64[1]) {
   require at_most(s0, 100000) "{} is above {}" from Expand "repeat"
   %early = neg(%x)
-  %size = abs(%x)
-  read_dims(%count) shape=[1] values=[s0] from Expand "repeat"
+  %size = abs(%early)
+  %more = add(%count, %size)
+  %length = sub(%more, %size)
+  read_dims(%length) shape=[1] values=[s0] from Expand "repeat"
   %wide = broadcast(%early) shape=[s0]
   %sum = reduce(%wide) axes=[0]
   return %size, %sum

@@ -140,7 +140,7 @@ TEST(Session, RefusesWhatCannotFitBeforeAskingForIt) {
 TEST(Session, AnUnknownMethodListsTheKnown) {
   Spied model(kSumOfSquares);
   EXPECT_EQ(error_of([&] { runtime::Session(model.program, model.pool, "decode").arena_bytes(); }),
-            R"(invalid_argument: there is no method "decode"; the program has "main")");
+            R"(invalid_argument: there is no method "decode"; the model has "main")");
 }
 
 constexpr std::string_view kLayer = R"(graph (%x: float32[s0,16]) {
