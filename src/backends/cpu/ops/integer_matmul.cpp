@@ -5,6 +5,7 @@
 
 #include "backends/cpu/ops/quantization.h"
 #include "backends/cpu/parallel.h"
+#include "base/signal.h"
 
 namespace sprat::cpu {
 namespace {
@@ -96,6 +97,7 @@ View emit_integer_product(Binder& binder, const View& a, const View& b, const In
         p.c = frame.at<uint32_t>(2) + batch * p.rows * p.columns;
         const int64_t first = strip / across % bands * kDotBandRows;
         for (int64_t row = first; row < std::min(first + kDotBandRows, p.rows); row += kDotRows) {
+          if (cycles > kMostTaskCycles && signal_is_due()) return;
           multiply_tile(p, row, strip % across * kDotColumns);
         }
       }
