@@ -179,6 +179,13 @@ void add_layout_chain(HighRankBuilder& b) {
     Value* x = b.random_layout(b.one_in(5) ? values[b.between(0, std::ssize(values) - 1)] : values.back());
     values.push_back(is_quantized && !b.one_in(3) ? b.requantized(x) : x);
   }
+  // Unpacking, as of queries, keys and values.
+  Value* packed = values.back();
+  const int64_t axis = b.axis_of(packed);
+  if (const Dim& size = packed->shape()[axis];
+      provably_at_most(size, 4) && size.is_constant() && b.one_in(4)) {
+    for (int64_t index = 0; index < size.value(); ++index) values.push_back(b.slice(packed, axis, index, 1));
+  }
   for (Value* value : values) {
     if (value->uses().empty()) b.graph().add_output(value);
   }

@@ -15,6 +15,16 @@ bool exceeds_rank(const Node* node, int64_t limit) {
   return std::ranges::any_of(node->inputs(), is_high) || std::ranges::any_of(node->outputs(), is_high);
 }
 
+std::optional<int64_t> picked_axis(const Value* value) {
+  for (int64_t axis = 0; axis < value->rank(); ++axis) {
+    const auto picks = [&](const Use& use) {
+      return use.node != nullptr && use.node->op() == Op::slice && use.node->output()->shape()[axis] == 1;
+    };
+    if (value->shape()[axis] != 1 && std::ranges::all_of(value->uses(), picks)) return axis;
+  }
+  return std::nullopt;
+}
+
 Chains::Chains(const Graph& graph, int64_t limit) : entries_(graph.value_id_limit()) {
   std::vector<Node*> links = graph.nodes();
   std::erase_if(links, [](const Node* node) {
@@ -55,10 +65,9 @@ bool Chains::contains(const Node* node) const {
   return root >= 0 && entries_[root].is_high;
 }
 
-bool Chains::is_read_in_parts(const Value* value, size_t steps) const {
+bool Chains::is_read_in_parts(const Value* value) const {
   constexpr double kWhole = 1 + 1e-9;  // Three thirds may round up.
-  const Entry& entry = entries_[value->id()];
-  return entry.share <= kWhole && (entry.plain_readers <= 1 || steps > 1);
+  return entries_[value->id()].share <= kWhole;
 }
 
 }  // namespace sprat::passes

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "ir/graph.h"
@@ -10,6 +11,9 @@ namespace sprat::passes {
 
 /// Whether an operand or a result has more than `limit` axes.
 bool exceeds_rank(const ir::Node* node, int64_t limit);
+
+/// The axis on which each reader of `value` picks one index with a slice, if there is one.
+std::optional<int64_t> picked_axis(const ir::Value* value);
 
 /// A chain is a connected set of reshapes, transposes, slices and conversions. One node above the limit draws
 /// its whole chain in, since the transposes on either side may merge with its own.
@@ -20,9 +24,10 @@ class Chains {
   /// For a node that the graph had when this was made.
   bool contains(const ir::Node* node) const;
 
-  /// Whether the readers of `value` are better off with a transpose each, of just the part that they read,
-  /// than with `steps` transposes of the whole.
-  bool is_read_in_parts(const ir::Value* value, size_t steps) const;
+  /// Whether the readers of a value in a chain are slices, which together take no more than the whole.
+  bool is_read_in_parts(const ir::Value* value) const;
+  /// How many of them have no transpose of their own, with which one before them could merge.
+  int64_t plain_readers(const ir::Value* value) const { return entries_[value->id()].plain_readers; }
 
  private:
   struct Entry {
@@ -32,7 +37,6 @@ class Chains {
     bool is_high = false;
     /// The share of the value that each reader needs, added up.
     double share = 0;
-    /// The readers that have no transpose of their own, with which one could merge.
     int64_t plain_readers = 0;
   };
   std::vector<Entry> entries_;

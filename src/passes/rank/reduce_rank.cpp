@@ -84,12 +84,14 @@ class RankReducer {
 
   /// Does the transposes once for all readers, unless each had better do its own.
   View shared(ViewBuilder& builder, View view, const Value* value) const {
-    if (value->uses().size() <= 1 ||
-        chains_.is_read_in_parts(value, transpose_steps(view.map, builder.step_limit()).size())) {
-      return view;
-    }
     view.map.reshape(value->shape());
-    return builder.settled(std::move(view));
+    if (value->uses().size() <= 1) return view;
+    if (!chains_.is_read_in_parts(value)) return builder.settled(std::move(view));
+    if (chains_.plain_readers(value) <= 1) return view;
+    if (transpose_steps(view.map, builder.step_limit()).size() <= 1) return builder.settled(std::move(view));
+    // Each step moves the whole, where the parts may need only one step each, or one between them.
+    const auto axis = picked_axis(value);
+    return axis ? builder.settled_but_for(std::move(view), *axis) : view;
   }
 
   /// Nothing if the operator must keep its rank.

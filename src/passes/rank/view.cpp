@@ -104,6 +104,28 @@ View ViewBuilder::settled(View view) {
   return view;
 }
 
+View ViewBuilder::settled_but_for(View view, int64_t axis) {
+  const auto unfolding = view.map.unfold(view.shape());
+  const auto kept = unfolding ? unfolding->source_axis(axis) : std::nullopt;
+  if (!kept) return view;
+  // It goes wherever its neighbour in the source goes.
+  for (const int64_t neighbour : {*kept + 1, *kept - 1}) {
+    Ints order = unfolding->perm;
+    std::erase(order, *kept);
+    const auto place = std::ranges::find(order, neighbour);
+    if (place == order.end()) continue;
+    order.insert(neighbour > *kept ? place : place + 1, *kept);
+    View most = view;
+    most.map = first_transposed(AxisMap(unfolding->source), order);
+    if (transpose_steps(most.map, step_limit()).size() != 1) continue;
+    most = settled(std::move(most));
+    most.map = first_transposed(std::move(most.map), permute(inverse(order), unfolding->perm));
+    most.map.reshape(view.shape());
+    return most;
+  }
+  return view;
+}
+
 View ViewBuilder::transposed(View view, const Ints& perm) {
   if (view.dequantize && view.dequantize->along && !view.dequantize->along->axis_in(view.shape())) {
     view = dequantized(std::move(view));

@@ -57,6 +57,9 @@ class ViewBuilder : public ir::Builder {
   View converted(View view, Conversion conversion);
   /// Does the view's transposes now.
   View settled(View view);
+  /// Does in one step all of the view's transposes but the move of `axis`, which costs nothing to a reader
+  /// that picks one index on it. Gives the view as it is if one step is not enough.
+  View settled_but_for(View view, int64_t axis);
   /// Does the view's dequantising now.
   View dequantized(View view);
   /// Settles the view first if one of `axes` is in pieces in its base.
