@@ -268,6 +268,7 @@ TEST(Cancel, WorkThatIsCutForTheSignalIsStillRight) {
        "%w = constant float32[16,1,3] random(1)\n%c = conv(%x, %w) strides=[2] dilations=[1] before=[1] "
        "after=[1] groups=16 channels_last=true\n%y = add(%c, %r)"},
       {"%q: float32[2,3,5], %k: float32[2,2100,5], %v: float32[2,2100,6]", "%y = attention(%q, %k, %v)"},
+      {"%q: float32[1,1,2], %k: float32[1,33000,2]", "%y = attention(%q, %k, %k)"},
       {"%x: float32[1,131101]", "%y = softmax(%x) axis=1"},
       {"%x: float32[1,131101], %s: float32[1,131101]", "%y = normalize(%x, %s) axes=[1] epsilon=1e-5"},
       {"%x: float32[2,131101]", "%y = reduce(%x) axes=[1]"},

@@ -13,6 +13,10 @@ namespace {
 
 enum Operand : uint8_t { kQ, kK, kV, kMask, kResult, kScratch };
 
+// With more keys, the rows of the transposed values lie in many huge pages. A transpose that touched them
+// all for the first time would be deaf to the signal while the system clears them, so each is touched first.
+constexpr int64_t kKeysOfSpreadRows = 32768;
+
 class Attention {
  public:
   /// The views are in the order of Operand, with their batch axes broadcast.
@@ -89,6 +93,10 @@ class Attention {
       const int64_t end = std::min(first + kKeysBetweenPolls, sizes_.keys);
       for (int64_t key = first; key < end && sizes_.depth > 0; ++key) {
         std::memcpy(keys + key * sizes_.depth, k + key * row_stride(kK), sizes_.depth * sizeof(float));
+      }
+      for (int64_t row = 0; sizes_.keys > kKeysOfSpreadRows && row < sizes_.value_depth; ++row) {
+        if (signal_is_due()) return;
+        values[row * sizes_.v_stride + end - 1] = 0;
       }
       kernels_->transpose(v + first * row_stride(kV), row_stride(kV), end - first, sizes_.value_depth,
                           values + first, sizes_.v_stride);

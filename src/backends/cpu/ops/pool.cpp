@@ -15,10 +15,12 @@ class Pool {
     slides.insert(slides.begin(), kAxes - slides.size(), Slide());
     job_ = {.fold = average_ ? Fold::sum : Fold::max, .columns = shape.back()};
     batch_stride_ = shape.back();
+    SignalMeter meter;
     for (size_t axis = kAxes; axis-- > 0;) {
       const Slide& slide = slides[axis];
       job_.strides[axis] = slide.taps > 1 ? slide.dilation * batch_stride_ : 0;
       for (int64_t index = 0; index < slide.output; ++index) {
+        meter.add();
         const Slide::Taps inside = slide.taps_inside(index);
         const int64_t counted = attrs.count_padding
                                     ? slide.taps_within(index, -slide.before, slide.input + slide.after).count
