@@ -1,4 +1,5 @@
-// The inside of a Dim: a polynomial whose variables are atoms. Only for the files that implement Dim.
+// The inside of a Dim: a polynomial whose variables are atoms. Only for the files that implement or
+// translate Dim.
 #pragma once
 
 #include <cstddef>

@@ -7,6 +7,7 @@
 #include "onnx/file/foreign_formats.h"
 #include "onnx/file/node_order.h"
 #include "onnx/folding_builder.h"
+#include "onnx/keeping.h"
 #include "onnx/scope.h"
 #include "onnx/support.h"
 
@@ -75,11 +76,11 @@ ir::Port port_of(const ValueInfoProto& info, const ir::Value* value) {
 
 class Importer {
  public:
-  Importer(const Source& source, const ModelProto& proto, const KnownInputs& known)
+  Importer(const Source& source, const ModelProto& proto, const KnownInputs& known, Original* original)
       : proto_(proto),
         known_(known),
         inputs_(real_inputs(proto.graph)),
-        context_(source, proto),
+        context_(source, proto, original),
         inventory_(check_support(proto, context_.functions)) {}
 
   std::variant<ir::Model, Undecided> run() {
@@ -229,11 +230,13 @@ class Importer {
 
 }  // namespace
 
-std::variant<ir::Model, Undecided> import_model(const Source& source, const KnownInputs& known) {
+std::variant<ir::Model, Undecided> import_model(const Source& source, const KnownInputs& known,
+                                                Original* original) {
   return naming_the_file(source, [&] {
     ModelProto proto = parse(*source.storage, parse_model);
     sort_all_nodes(proto);
-    return Importer(source, proto, known).run();
+    if (original) keep_description(source, proto, *original);
+    return Importer(source, proto, known, original).run();
   });
 }
 

@@ -46,8 +46,12 @@ struct Undecided {
   std::vector<std::string> node_names;
 };
 
-/// An input whose value is known stays an input of the graph, unused.
-std::variant<ir::Model, Undecided> import_model(const Source& source, const KnownInputs& known = {});
+struct Original;
+
+/// An input whose value is known stays an input of the graph, unused. Given `original`, it imports for an
+/// export: it fills that in, and the graph may hold `Op::foreign`.
+std::variant<ir::Model, Undecided> import_model(const Source& source, const KnownInputs& known = {},
+                                                Original* original = nullptr);
 
 /// Reads a TensorProto, as in the `.pb` files of ONNX's test data.
 ir::Tensor read_tensor(const Source& source);

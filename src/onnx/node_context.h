@@ -50,6 +50,7 @@ class NodeContext : public FoldingBuilder {
   void set_output(size_t index, Operand operand);
 
   // Attributes. Without a fallback, one is required.
+  const NamedAttributes& attributes() const { return attributes_; }
   bool has(std::string_view name) const;
   int64_t integer(std::string_view name, std::optional<int64_t> fallback = {});
   bool flag(std::string_view name, bool fallback = false) { return integer(name, fallback) != 0; }

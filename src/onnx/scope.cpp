@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/signal.h"
+#include "onnx/keeping.h"
 #include "onnx/node_context.h"
 #include "onnx/operators/table.h"
 
@@ -82,6 +83,9 @@ std::vector<Operand> Scope::import_graph(const GraphProto& graph, const std::vec
 
 void Scope::add_initializer(const TensorProto& initializer) {
   ir::Value* value = region_.graph.add_constant(model_.tensors.load(initializer), initializer.name);
+  if (const ir::Tensor& tensor = *value->constant(); model_.original && tensor.size() > 0) {
+    model_.original->initializers.emplace(tensor.bytes().data(), InitializerDraft{initializer.name, tensor});
+  }
   const auto [entry, is_new] = operands_.try_emplace(initializer.name, value);
   if (is_new) return;
   // Exporters repeat a name by mistake. That does no harm only if the two agree.
@@ -102,7 +106,8 @@ void Scope::import_node(const NodeProto& node) {
   } else {
     const Operator* entry = find_operator(operator_name(node));
     ensure(entry != nullptr, "an unsupported operator was not refused before the import");
-    outputs = NodeContext(*this, node, std::move(inputs), resolve_attributes(node)).import(*entry);
+    NodeContext context(*this, node, std::move(inputs), resolve_attributes(node));
+    outputs = model_.original ? import_or_keep(context, *entry, *model_.original) : context.import(*entry);
   }
 
   for (size_t i = 0; i < node.outputs.size(); ++i) {

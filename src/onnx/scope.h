@@ -30,13 +30,16 @@ using NamedAttributes = std::vector<NamedAttribute>;
 
 /// What the scopes of one import share.
 struct ModelContext {
-  ModelContext(const Source& source, const ModelProto& model) : tensors(source), functions(model) {}
+  ModelContext(const Source& source, const ModelProto& model, Original* original)
+      : tensors(source), functions(model), original(original) {}
 
   /// Counts work that the file's size does not bound, such as inlining and unrolling, against a limit.
   void spend(int64_t nodes);
 
   TensorLoader tensors;
   FunctionTable functions;
+  /// Null unless the import is for an export.
+  Original* original;
   Ledger ledger;
   int64_t spent = 0;
 };

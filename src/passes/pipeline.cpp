@@ -1,5 +1,9 @@
 #include "passes/pipeline.h"
 
+#include <algorithm>
+#include <array>
+#include <iterator>
+
 #include "base/signal.h"
 #include "passes/cancel_transposes.h"
 #include "passes/duplicate_dequantize.h"
@@ -53,7 +57,14 @@ std::vector<Pass> pipeline(const PipelineOptions& options) {
   const Pass narrow{"narrow_layout", narrow_layout};
 
   std::vector<Pass> passes;
-  const auto then = [&](std::initializer_list<Pass> next) { passes.insert(passes.end(), next); };
+  const auto is_wanted = [&](const Pass& pass) {
+    const auto is_it = [&](const Pass* other) { return other->name == pass.name; };
+    return !options.for_any_engine ||
+           std::ranges::none_of(std::array{&attention, &pads, &scales, &scale_chains}, is_it);
+  };
+  const auto then = [&](std::initializer_list<Pass> next) {
+    std::ranges::copy_if(next, std::back_inserter(passes), is_wanted);
+  };
   // One spelling for each thing, so that the patterns are few. Algebra comes before folding, because it
   // drops broadcasts that folding would fill in.
   then({dead_code, algebra, duplicates, constants, quantization, layout, algebra, constants, duplicates});

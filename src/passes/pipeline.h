@@ -16,6 +16,8 @@ struct PipelineOptions {
   bool widen_halves = false;
   /// Lowers the rank of every tensor to this, where an operator allows it.
   int64_t max_rank = ir::kMaxRank;
+  /// Leaves attention, pads and scales as the model spells them, which is how other engines recognise them.
+  bool for_any_engine = false;
   /// Called after each pass, to verify or dump the graph.
   std::function<void(std::string_view pass, const ir::Graph&)> after_pass;
 };

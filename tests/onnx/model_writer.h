@@ -1,4 +1,4 @@
-// Writes ONNX's messages for tests. A message is a string, and joining two strings joins their fields.
+// Writes ONNX's messages for tests.
 #pragma once
 
 #include <cstdint>
@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "onnx/file/wire_writer.h"
 #include "onnx/import.h"
 
 namespace sprat::testing {
@@ -15,17 +16,9 @@ inline constexpr int kFloat = 1;
 inline constexpr int kInt64 = 7;
 inline constexpr int kBool = 9;
 
-inline std::string varint(uint64_t value) {
-  std::string bytes;
-  for (; value >= 0x80; value >>= 7) bytes.push_back(static_cast<char>(value | 0x80));
-  return bytes + static_cast<char>(value);
-}
-
-inline std::string number_field(int field, int64_t value) { return varint(field << 3) + varint(value); }
-
-inline std::string bytes_field(int field, std::string_view bytes) {
-  return cat(varint(field << 3 | 2), varint(bytes.size()), bytes);
-}
+using onnx::bytes_field;
+using onnx::number_field;
+using onnx::varint;
 
 template <class T>
 std::string raw_data(const std::vector<T>& values) {

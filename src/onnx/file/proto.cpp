@@ -230,6 +230,19 @@ class Parser {
   size_t evicted_ = 0;
 };
 
+void collect_locations(const GraphProto& graph, std::set<std::string>& locations) {
+  const auto collect = [&](const TensorProto& tensor) {
+    if (tensor.external) locations.insert(tensor.external->location);
+  };
+  for (const TensorProto& initializer : graph.initializers) collect(initializer);
+  for (const NodeProto& node : graph.nodes) {
+    for (const AttributeProto& attribute : node.attributes) {
+      if (attribute.tensor) collect(*attribute.tensor);
+      if (attribute.graph) collect_locations(*attribute.graph, locations);
+    }
+  }
+}
+
 }  // namespace
 
 std::string_view name_of(const NodeProto& node) {
@@ -244,6 +257,13 @@ ModelProto parse_model(const Storage& file) { return Parser(file).model(); }
 
 TensorProto parse_tensor(const Storage& file) {
   return Parser(file).tensor(WireReader(as_text(file.bytes())));
+}
+
+std::set<std::string> external_locations(const ModelProto& model) {
+  std::set<std::string> locations;
+  collect_locations(model.graph, locations);
+  for (const FunctionProto& function : model.functions) collect_locations(function.body, locations);
+  return locations;
 }
 
 std::string_view as_text(std::span<const std::byte> bytes) {

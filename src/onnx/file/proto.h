@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -110,6 +111,9 @@ struct ModelProto {
 /// The weights are skipped, and the pages around them leave memory as the reading passes them.
 ModelProto parse_model(const Storage& file);
 TensorProto parse_tensor(const Storage& file);
+
+/// The files of its external data, as it spells them.
+std::set<std::string> external_locations(const ModelProto& model);
 
 std::string_view as_text(std::span<const std::byte> bytes);
 

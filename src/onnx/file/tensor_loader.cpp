@@ -159,6 +159,11 @@ std::optional<DType> find_dtype(int64_t data_type) {
   return kElementTypes[data_type].dtype;
 }
 
+int64_t data_type_of(DType dtype) {
+  return std::ranges::find(kElementTypes, std::optional(dtype), &ElementType::dtype) -
+         std::begin(kElementTypes);
+}
+
 DType dtype_from(int64_t data_type) {
   if (const std::optional<DType> dtype = find_dtype(data_type)) return *dtype;
   if (data_type <= 0) fail(ErrorCode::invalid_model, "it has no element type");

@@ -18,6 +18,7 @@ namespace sprat::onnx {
 std::optional<DType> find_dtype(int64_t data_type);
 /// The same, or an error that names the type.
 DType dtype_from(int64_t data_type);
+int64_t data_type_of(DType dtype);
 
 class TensorLoader {
  public:

@@ -1,0 +1,89 @@
+#include "onnx/export/operators.h"
+
+namespace sprat::onnx {
+namespace {
+
+void write_kept_node(GraphWriter& out, const ir::Node& node) {
+  const KeptNode& kept = out.model().original.nodes.at(node.attrs<ir::ForeignAttrs>().node);
+  GraphWriter::Inputs inputs;
+  size_t next = 0;
+  for (const bool is_present : kept.has_input)
+    inputs.push_back(is_present ? out.name_of(node.input(next++)) : "");
+  out.add_result(kept.op_type, std::move(inputs), kept.attributes);
+  out.sizes().offer_sizes_from_data(out.name_of(node.output()), node.output()->shape());
+}
+
+void write_dims(GraphWriter& out, const ir::Node& node) {
+  const auto& [shape, values] = node.attrs<ir::DimsAttrs>();
+  const std::string list = out.sizes().list(values);
+  if (shape.size() == 1) return out.bind(node.output(), list);
+  write_reshape(out, list, {std::ssize(values)}, out.define(node.output()));
+}
+
+void write_iota(GraphWriter& out, const ir::Node& node) {
+  const ValueDraft count = out.make_up("count", {DType::i64, {}});
+  write_reshape(out, out.sizes().list(node.output()->shape()), {1}, count);
+  const auto number = [&](double value) { return out.constant(ir::Tensor::scalar(DType::i64, value)); };
+  out.add_result("Range", {number(0), count.name, number(1)});
+}
+
+void write_cumsum(GraphWriter& out, const ir::Node& node) {
+  const auto& attrs = node.attrs<ir::CumsumAttrs>();
+  out.add_result("CumSum",
+                 {out.name_of(node.input(0)), out.constant(ir::Tensor::of({}, ir::Ints{attrs.axis}))},
+                 {{"exclusive", int64_t{attrs.exclusive}}, {"reverse", int64_t{attrs.reverse}}});
+}
+
+}  // namespace
+
+void write_node(GraphWriter& out, const ir::Node& node) {
+  using ir::Op;
+  const auto along_axis = [&](const char* op_type, const char* attribute = "axis") {
+    out.add_result(op_type, out.names_of(node.inputs()), {{attribute, node.attrs<ir::AxisAttrs>().axis}});
+  };
+  switch (node.op()) {
+    case Op::fence: return out.bind(node.output(), out.name_of(node.input(0)));
+    case Op::quantize:
+    case Op::dequantize: return write_quantize_or_dequantize(out, node);
+    case Op::reshape: return write_reshape(out, node);
+    case Op::broadcast: return write_broadcast(out, node);
+    case Op::transpose: return write_transpose(out, node);
+    case Op::slice: return write_slice(out, node);
+    case Op::concat: return along_axis("Concat");
+    case Op::pad: return write_pad(out, node);
+    case Op::gather: return along_axis("Gather");
+    case Op::gather_elements: return along_axis("GatherElements");
+    case Op::gather_nd: return along_axis("GatherND", "batch_dims");
+    case Op::scatter_elements:
+    case Op::scatter_nd: return write_scatter(out, node);
+    case Op::reduce:
+    case Op::arg_reduce: return write_reduction(out, node, true);
+    case Op::cumsum: return write_cumsum(out, node);
+    case Op::dynamic_scale:
+    case Op::dynamic_zero_point: return write_dynamic_quantization(out, node);
+    case Op::matmul: return write_matmul(out, node);
+    case Op::integer_matmul: return write_integer_matmul(out, node);
+    case Op::conv: return write_conv(out, node);
+    case Op::pool: return write_pool(out, node);
+    case Op::iota: return write_iota(out, node);
+    case Op::foreign: return write_kept_node(out, node);
+    case Op::softmax: {
+      const auto& attrs = node.attrs<ir::SoftmaxAttrs>();
+      // Some engines' patterns ask for the last axis in this spelling.
+      const int64_t axis = attrs.axis == node.output()->rank() - 1 ? -1 : attrs.axis;
+      return out.add_result(attrs.logarithm ? "LogSoftmax" : "Softmax", out.names_of(node.inputs()),
+                            {{"axis", axis}});
+    }
+    case Op::normalize: return write_normalize(out, node);
+    case Op::dims: return write_dims(out, node);
+    case Op::read_dims: {
+      const std::vector<ir::Dim>& symbols = node.attrs<ir::DimsAttrs>().values;
+      return out.sizes().offer_list(out.name_of(node.input(0), {std::ssize(symbols)}), symbols);
+    }
+    case Op::branch: return write_branch(out, node);
+    case Op::loop: return write_loop(out, node);
+    default: return write_elementwise(out, node);
+  }
+}
+
+}  // namespace sprat::onnx

@@ -1,0 +1,187 @@
+#include "onnx/keeping.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "onnx/file/wire_writer.h"
+#include "onnx/support.h"
+
+namespace sprat::onnx {
+namespace {
+
+// These can come down to one primitive, which the export would write as a slower operator, or as one that
+// engines do not match with its quantisation.
+constexpr std::string_view kAlwaysKept[] = {"ConvTranspose", "Gemm",       "GlobalAveragePool",
+                                            "GlobalMaxPool", "Reciprocal", "Resize",
+                                            "Swish",         "Upsample"};
+
+struct ChangeOfForm {
+  std::string_view op_type;
+  int64_t opset;
+};
+
+// A node from before such a change cannot be copied: the opset that is written has replaced its form, or
+// deprecated it.
+constexpr ChangeOfForm kChangesOfForm[] = {
+    {"BatchNormalization", 9}, {"Clip", 11},       {"GroupNormalization", 21},
+    {"Hardmax", 13},           {"LogSoftmax", 13}, {"Pad", 11},
+    {"ReduceSum", 13},         {"Scatter", 13},    {"Slice", 10},
+    {"Softmax", 13},           {"Split", 13},      {"Squeeze", 13},
+    {"Unsqueeze", 13}};
+
+struct NodeToKeep {
+  std::string op_type;
+  /// Null for one that is absent.
+  std::vector<ir::Value*> inputs;
+  AttributeDrafts attributes;
+};
+
+// Whether the way from the node's operands to `result` has several steps besides reshapes, or a higher rank.
+bool was_taken_apart(const ir::Value* result, int64_t first_new_id, int64_t highest_rank) {
+  const ir::Node* step = nullptr;
+  for (std::vector pending = {result}; !pending.empty();) {
+    const ir::Value* value = pending.back();
+    pending.pop_back();
+    const ir::Node* node = value->producer();
+    if (!node || node == step || value->id() < first_new_id || node->op() == ir::Op::dims) continue;
+    if (value->rank() > std::max<int64_t>(highest_rank, 2)) return true;  // Products make vectors matrices.
+    if (node->op() != ir::Op::reshape && std::exchange(step, node)) return true;
+    pending.insert(pending.end(), node->inputs().begin(), node->inputs().end());
+  }
+  return false;
+}
+
+// Folding it would undo the saving that the narrow type is there for.
+bool widens_weight(const ir::Value* result) {
+  const ir::Node* node = result->producer();
+  return node && node->op() == ir::Op::cast && node->input(0)->constant() &&
+         size_of(node->input(0)->dtype()) < size_of(result->dtype());
+}
+
+// Nothing if it has a sequence among its operands, or a tensor or a graph among its attributes.
+std::optional<NodeToKeep> copy_of_node(const NodeContext& node, const Operator& entry) {
+  NodeToKeep copy{.op_type = std::string(entry.name)};
+  for (size_t i = 0; i < node.input_count(); ++i) {
+    if (std::holds_alternative<Sequence>(node.operand(i))) return std::nullopt;
+    copy.inputs.push_back(node.optional_input(i));
+  }
+  for (const auto& [name, attribute] : node.attributes()) {
+    if (name.starts_with("__")) continue;
+    auto& value = copy.attributes.emplace_back(AttributeDraft{.name = std::string(name)}).value;
+    switch (attribute->type) {
+      case AttributeType::real: value = attribute->real; break;
+      case AttributeType::integer: value = attribute->integer; break;
+      case AttributeType::text: value = std::string(attribute->text); break;
+      case AttributeType::reals: value = attribute->reals; break;
+      case AttributeType::integers: value = attribute->integers; break;
+      default: return std::nullopt;
+    }
+  }
+  return copy;
+}
+
+// Upsample, and Resize in opset 10.
+bool update_upsample(NodeContext& node, NodeToKeep& copy) {
+  const std::optional<std::vector<float>> stated = node.reals("scales");
+  ir::Value* scales = stated ? node.constant(ir::Tensor::of({std::ssize(*stated)}, *stated)) : node.input(1);
+  const bool is_nearest = !node.has("mode") || node.text("mode") == "nearest";
+  // It rounds down along an axis that grows, and up along one that shrinks.
+  if (is_nearest && copy.op_type == "Resize") {
+    if (!scales->constant()) return false;
+    for (int64_t i = 0; i < scales->constant()->size(); ++i) {
+      if (scales->constant()->number_at(i) < 1) return false;
+    }
+  }
+  copy = {.op_type = "Resize",
+          .inputs = {node.input(0), nullptr, scales},
+          .attributes = {{"mode", is_nearest ? "nearest" : "linear"},
+                         {"coordinate_transformation_mode", "asymmetric"},
+                         {"nearest_mode", "floor"}}};
+  return true;
+}
+
+// Gives the node its form in the opset that is written, if it can.
+bool update_form(NodeContext& node, NodeToKeep& copy) {
+  if (copy.op_type == "Upsample" || (copy.op_type == "Resize" && node.opset() < 11)) {
+    return update_upsample(node, copy);
+  }
+  if (copy.op_type == "Resize") {
+    for (ir::Value*& list : std::span(copy.inputs).subspan(1)) {
+      if (list && ir::element_count(list->shape()) == 0) list = nullptr;
+    }
+    constexpr std::string_view kCoordinates = "coordinate_transformation_mode";
+    return !node.has(kCoordinates) || node.text(kCoordinates) != "tf_half_pixel_for_nn";
+  }
+  return std::ranges::none_of(kChangesOfForm, [&](const ChangeOfForm& change) {
+    return change.op_type == copy.op_type && node.opset() < change.opset;
+  });
+}
+
+ir::Value* add_foreign(NodeContext& node, NodeToKeep copy, const ir::TensorType& type, Original& original) {
+  const ir::ForeignAttrs attrs{.node = std::ssize(original.nodes), .dtype = type.dtype, .shape = type.shape};
+  KeptNode& kept = original.nodes.emplace_back(
+      KeptNode{.op_type = std::move(copy.op_type), .attributes = std::move(copy.attributes)});
+  for (const ir::Value* input : copy.inputs) kept.has_input.push_back(input != nullptr);
+  std::erase(copy.inputs, nullptr);
+  return ir::Builder(node.graph(), node.origin()).add(ir::Op::foreign, std::move(copy.inputs), attrs);
+}
+
+// The field numbers are those of onnx.proto.
+void keep_graph_notes(WireReader in, Original& original) {
+  while (in.next()) {
+    if (in.field() == 2) original.graph_name = in.bytes();
+    if (in.field() == 10) original.graph_notes += bytes_field(10, in.bytes());  // doc_string
+  }
+}
+
+}  // namespace
+
+void keep_description(const Source& source, const ModelProto& model, Original& original) {
+  original.opset = model.opset.value_or(kNewestOpset);
+  for (WireReader in(as_text(source.storage->bytes())); in.next();) {
+    const auto field = static_cast<int>(in.field());
+    // The domain, doc_string and metadata_props; then the model_version.
+    if (field == 4 || field == 6 || field == 14) original.model_notes += bytes_field(field, in.bytes());
+    if (field == 5) original.model_notes += number_field(field, in.integer());
+    if (field == 7) keep_graph_notes(in.message(), original);
+  }
+  source.storage->evict(source.storage->bytes());
+  if (source.path.empty()) return;
+  original.paths = {source.path};
+  for (const std::string& location : external_locations(model)) {
+    original.paths.push_back((std::filesystem::path(source.path).parent_path() / location).string());
+  }
+}
+
+std::vector<Operand> import_or_keep(NodeContext& node, const Operator& entry, Original& original) {
+  const int64_t first_new_id = node.graph().value_id_limit();
+  const int32_t symbol_count = node.region().symbols().count();
+  bool has_one_output = node.wants_output(0);
+  for (size_t i = 1; i < node.output_count(); ++i) has_one_output &= !node.wants_output(i);
+  std::vector<Operand> outputs = node.import(entry);
+
+  // A function may have an opset of its own.
+  if (node.opset() != original.opset || !has_one_output) return outputs;
+  ir::Value* const* given = std::get_if<ir::Value*>(outputs.data());
+  const ir::Value* result = given ? *given : nullptr;
+  if (!result || result->id() < first_new_id || result->constant() || node.tracker().elements(result)) {
+    return outputs;
+  }
+  std::optional<NodeToKeep> copy = copy_of_node(node, entry);
+  if (!copy) return outputs;
+  int64_t highest_rank = result->rank();
+  for (const ir::Value* input : copy->inputs)
+    highest_rank = std::max(highest_rank, input ? input->rank() : 0);
+  if (highest_rank > original.max_rank) return outputs;
+
+  const bool reads_sizes_from_data = node.region().symbols().count() > symbol_count;
+  const bool is_better_whole = std::ranges::find(kAlwaysKept, entry.name) != std::end(kAlwaysKept) ||
+                               reads_sizes_from_data || widens_weight(result) ||
+                               was_taken_apart(result, first_new_id, highest_rank);
+  if (is_better_whole && update_form(node, *copy)) {
+    outputs[0] = add_foreign(node, std::move(*copy), result->type(), original);
+  }
+  return outputs;
+}
+
+}  // namespace sprat::onnx
