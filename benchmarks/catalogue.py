@@ -68,10 +68,10 @@ def is_present(folder: Path) -> bool:
     return (folder / MODEL_FILE).is_file() and (folder / INPUTS_FILE).is_file()
 
 
-def export_missing(root: Path, names: Sequence[str]) -> None:
+def export_missing(root: Path, names: Sequence[str], script: str = "export_models.py") -> None:
     """Exports in another Python, so that only a missing model costs an install of PyTorch."""
     missing = [name for name in names if not is_present(root / name)]
     if missing:
         here = Path(__file__).resolve().parent
         python = here.parent / "scripts" / "torch-python"
-        subprocess.run([python, here / "export_models.py", root, *missing], check=True)
+        subprocess.run([python, here / script, root, *missing], check=True)

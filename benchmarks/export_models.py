@@ -95,14 +95,17 @@ def calibrate_batch_norms(network: nn.Module, inputs: Inputs) -> None:
     torch.optim.swa_utils.update_bn(batches, network)
 
 
-def export(name: str, folder: Path) -> None:
-    torch.manual_seed(0)
-    network, inputs = build(catalogue.ARCHITECTURES[name])
+def has_batch_norms(network: nn.Module) -> bool:
+    return any(isinstance(layer, nn.BatchNorm2d) for layer in network.modules())
+
+
+def prepare(network: nn.Module, inputs: Inputs) -> None:
     make_every_weight_matter(network)
-    has_batch_norms = any(isinstance(layer, nn.BatchNorm2d) for layer in network.modules())
-    if has_batch_norms:
+    if has_batch_norms(network):
         calibrate_batch_norms(network, inputs)
 
+
+def save(network: nn.Module, inputs: Inputs, folder: Path, **export_options: object) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder) as directory:
         staging = Path(directory)
@@ -113,15 +116,21 @@ def export(name: str, folder: Path) -> None:
             input_names=list(inputs),
             output_names=["output"],
             opset_version=20,
-            # Both exporters' files are in wide use, and the classic networks mostly come from
-            # the older one.
-            dynamo=not has_batch_norms,
             external_data=False,
             verbose=False,
+            **export_options,
         )
         np.savez(staging / catalogue.INPUTS_FILE, **{k: v.numpy() for k, v in inputs.items()})
         for file in (catalogue.MODEL_FILE, catalogue.INPUTS_FILE):
             (staging / file).replace(folder / file)
+
+
+def export(name: str, folder: Path) -> None:
+    torch.manual_seed(0)
+    network, inputs = build(catalogue.ARCHITECTURES[name])
+    prepare(network, inputs)
+    # Both exporters' files are in wide use, and classic networks mostly come from the older one.
+    save(network, inputs, folder, dynamo=not has_batch_norms(network))
 
 
 def main() -> None:

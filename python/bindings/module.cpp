@@ -9,6 +9,7 @@
 #include "backends/cpu/cpu_backend.h"
 #include "compiler/model.h"
 #include "description.h"
+#include "optimize.h"
 #include "text.h"
 
 namespace sprat::python {
@@ -146,5 +147,6 @@ NB_MODULE(_core, module) {
   module.def("cpu_isa", [] { return shown(sprat::cpu::best_kernels().name); });
   module.def("measure_peak_gflops", sprat::cpu::measure_peak_gflops, "threads"_a,
              nb::call_guard<nb::gil_scoped_release>());
+  add_optimize(module);
   module.def("read_tensor", read_tensor, "path"_a);
 }

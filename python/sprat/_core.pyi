@@ -127,3 +127,34 @@ def device_counters() -> dict[str, DeviceCounters]: ...
 def cpu_isa() -> str: ...
 def measure_peak_gflops(threads: int) -> float: ...
 def read_tensor(path: str) -> NDArray[Any]: ...
+
+@type_check_only
+class FileFigures(TypedDict):
+    opset: int
+    nodes: int
+    highest_rank: int
+    transposes: int
+    bytes_moved: int
+
+@type_check_only
+class AboveLimit(TypedDict):
+    place: str
+    rank: int
+    reason: str
+
+@type_check_only
+class OptimizeReport(TypedDict):
+    before: FileFigures
+    after: FileFigures
+    above_limit: list[AboveLimit]
+    external_data: str | None
+
+def declared_inputs(path: str) -> list[_Port]: ...
+def optimize_file(
+    source: str,
+    destination: str,
+    max_rank: int | None,
+    shapes: dict[str, list[int]],
+    largest_file: int | None,
+) -> OptimizeReport:
+    """A model of more than `largest_file` bytes has its weights in a file beside it."""

@@ -16,8 +16,8 @@ class Method:
 
     def __init__(self, native: _core.Method) -> None:
         self._native = native
-        self._inputs = _specs(native.inputs)
-        self._outputs = _specs(native.outputs)
+        self._inputs = specs_of(native.inputs)
+        self._outputs = specs_of(native.outputs)
         self._positions = {spec.name: index for index, spec in enumerate(self._outputs)}
         self._uses_bfloat16 = any(is_bfloat16(spec.dtype) for spec in self._inputs + self._outputs)
 
@@ -73,7 +73,7 @@ class Method:
         return f"<sprat.Method {self}>"
 
 
-def _specs(ports: Iterable["_core._Port"]) -> tuple[TensorSpec, ...]:
+def specs_of(ports: Iterable["_core._Port"]) -> tuple[TensorSpec, ...]:
     return tuple(
         TensorSpec(name, dtype_named(dtype), None if shape is None else tuple(shape))
         for name, dtype, shape in ports

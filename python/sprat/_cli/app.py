@@ -9,7 +9,7 @@ import typer
 import sprat
 from sprat import _core
 from sprat._cli import terminal
-from sprat._cli.commands import bench, demo, inspect, run
+from sprat._cli.commands import bench, demo, inspect, optimize, run
 
 _REFUSED = 1
 
@@ -23,6 +23,7 @@ app = typer.Typer(
 )
 app.command(epilog=run.EXAMPLE)(run.run)
 app.command(epilog=inspect.EXAMPLE)(inspect.inspect)
+app.command(epilog=optimize.EXAMPLE)(optimize.optimize)
 app.command(epilog=bench.EXAMPLE)(bench.bench)
 app.command(epilog=demo.EXAMPLE)(demo.demo)
 

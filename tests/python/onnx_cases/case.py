@@ -58,15 +58,21 @@ class Case:
     #: One a run of the same loaded model: the sizes of named axes, and the values of inputs.
     runs: list[dict] = field(default_factory=lambda: [{}])
 
+    def inputs(self, proto):
+        """Those of each run."""
+        return [
+            {
+                name: np.asarray(run.get(name, array), array.dtype)
+                for name, array in random_inputs(proto, run).items()
+            }
+            for run in self.runs
+        ]
+
     def check(self, backend):
         proto = parse(self.text, self.opset)
         model = sprat.load(proto.SerializeToString(), backends=[backend], threads=1)
         peer = onnx_runtime(proto)
-        for run in self.runs:
-            inputs = {
-                name: np.asarray(run.get(name, array), array.dtype)
-                for name, array in random_inputs(proto, run).items()
-            }
+        for inputs in self.inputs(proto):
             assert_same(model.run(inputs), peer.run(None, inputs))
 
 

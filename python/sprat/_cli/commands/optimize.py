@@ -1,0 +1,100 @@
+"""sprat optimize"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from sprat import _core
+from sprat._cli import options, terminal, units
+from sprat._cli.dynamic_sizes import DynamicSizes
+from sprat._errors import refusal
+from sprat._method import specs_of
+
+if TYPE_CHECKING:
+    from sprat._core import FileFigures, OptimizeReport
+
+EXAMPLE = "Example: sprat optimize model.onnx -o optimized.onnx --max-rank 4"
+
+# A product needs two axes, and sprat reads no more than twelve.
+_LOWEST_LIMIT, _HIGHEST_LIMIT = 2, 12
+
+
+def optimize(
+    model: options.ModelPath,
+    output: Annotated[
+        Path,
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="The ONNX file to write.", readable=False
+        ),
+    ],
+    max_rank: Annotated[
+        int | None,
+        typer.Option(
+            min=_LOWEST_LIMIT,
+            max=_HIGHEST_LIMIT,
+            metavar="N",
+            help="Lower every tensor to this rank. If some cannot be, they are named, the file is "
+            "still written, and the exit status is 1.",
+        ),
+    ] = None,
+    sizes: options.Sizes = None,
+    shapes: options.Shapes = None,
+    external_data: Annotated[
+        bool,
+        typer.Option(
+            "--external-data", help="Put the weights in a file beside it, as above 2 GB anyway."
+        ),
+    ] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Rewrite a model as standard ONNX, for any engine."""
+    with terminal.working("Optimising"):
+        fixed = _fixed_shapes(model, sizes, shapes)
+        largest_file = 0 if external_data else None
+        report = _core.optimize_file(str(model), str(output), max_rank, fixed, largest_file)
+    if as_json:
+        terminal.print_json(report)
+    else:
+        _show_report(report, output, max_rank)
+    if max_rank is not None and report["after"]["highest_rank"] > max_rank:
+        message = f"{output} was written, but still holds tensors above rank {max_rank}"
+        raise refusal("unsupported", message)
+
+
+def _fixed_shapes(
+    model: Path, sizes: list[str] | None, shapes: list[str] | None
+) -> dict[str, list[int]]:
+    """A size that stays dynamic is -1."""
+    if not sizes and not shapes:
+        return {}
+    specs = specs_of(_core.declared_inputs(str(model)))
+    settled = DynamicSizes(specs, sizes, shapes)
+    return {
+        spec.name: [size if isinstance(size, int) else -1 for size in shape]
+        for spec in specs
+        if (shape := settled.shape_of(spec)) is not None
+    }
+
+
+def _show_report(report: "OptimizeReport", output: Path, max_rank: int | None) -> None:
+    before, after, data = report["before"], report["after"], report["external_data"]
+    terminal.heading(f"Wrote {output}" + (f" and {data}" if data else ""))
+    titles = ["", "nodes", "highest rank", "transposes", "bytes moved"]
+    columns = (titles, ["before", *_cells(before)], ["after", *_cells(after)])
+    terminal.table(list(zip(*columns, strict=True)), right=[1, 2])
+    if after["opset"] != before["opset"]:
+        terminal.note(f"The opset was raised from {before['opset']} to {after['opset']}.")
+    if report["above_limit"]:
+        terminal.heading(f"Still above rank {max_rank}")
+        terminal.table(
+            [
+                [each["place"], f"rank {each['rank']}", each["reason"]]
+                for each in report["above_limit"]
+            ]
+        )
+
+
+def _cells(figures: "FileFigures") -> list[str]:
+    counts = (figures["nodes"], figures["highest_rank"], figures["transposes"])
+    return [*map(str, counts), units.byte_size(figures["bytes_moved"])]
