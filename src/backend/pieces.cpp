@@ -1,7 +1,5 @@
 #include "backend/pieces.h"
 
-#include <unordered_set>
-
 #include "ir/decompose.h"
 
 namespace sprat::backend {
@@ -34,13 +32,18 @@ std::optional<std::string> refusal_even_in_pieces(const Backend& backend, const 
   return std::nullopt;
 }
 
-void decompose_refused(ir::Graph& graph, const Backend& backend) {
-  std::unordered_set<const ir::Node*> taken_in_groups;
+std::unordered_set<const ir::Node*> taken_in_groups(const ir::Graph& graph, const Backend& backend) {
+  std::unordered_set<const ir::Node*> taken;
   for (const Group& group : backend.groups(graph)) {
-    if (!group.refusal) taken_in_groups.insert(group.nodes.begin(), group.nodes.end());
+    if (!group.refusal) taken.insert(group.nodes.begin(), group.nodes.end());
   }
+  return taken;
+}
+
+void decompose_refused(ir::Graph& graph, const Backend& backend) {
+  const std::unordered_set<const ir::Node*> grouped = taken_in_groups(graph, backend);
   ir::decompose_where(
-      graph, [&](const ir::Node& node) { return !taken_in_groups.contains(&node) && backend.refusal(node); });
+      graph, [&](const ir::Node& node) { return !grouped.contains(&node) && backend.refusal(node); });
 }
 
 }  // namespace sprat::backend

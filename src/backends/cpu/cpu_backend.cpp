@@ -5,6 +5,7 @@
 #include "backends/cpu/ops/elementwise.h"
 #include "backends/cpu/ops/ops.h"
 #include "backends/cpu/ops/quantization.h"
+#include "base/bytes.h"
 #include "base/signal.h"
 
 namespace sprat::cpu {
@@ -77,23 +78,60 @@ class CpuPart final : public backend::Part {
 class CpuContext final : public backend::Context {
  public:
   CpuContext(std::vector<ir::Graph> graphs, const KernelSet& kernels, ThreadPool& pool) {
-    parts_.reserve(graphs.size());
-    for (ir::Graph& graph : graphs) parts_.emplace_back(lower(graph, kernels, weights_), kernels, weights_);
+    lower_parts(graphs, kernels);
+    weights_.place();
+    saved_ = backend::store_parts(graphs, weights_.list());
     graphs.clear();
     weights_.pack(kernels, pool);
   }
 
+  CpuContext(backend::StoredParts& stored, const KernelSet& kernels, const backend::LoadArguments& arguments)
+      : weights_(std::move(stored.weights)), saved_(std::move(stored.saved)) {
+    const std::optional<std::string> reason = blaming_binary([&] {
+      lower_parts(stored.graphs, kernels);
+      return weights_.reason_to_repack();
+    });
+    if (reason && arguments.suboptimal) arguments.suboptimal(*reason);
+    blaming_binary([&] { weights_.place(); });
+    ThreadPool this_thread(1);
+    weights_.pack(kernels, this_thread);
+  }
+
+  void save_with_panel(int64_t panel) {
+    std::vector<std::span<const std::byte>> own;
+    own.reserve(saved_.weights.size());
+    for (const backend::SavedWeight& weight : saved_.weights) own.push_back(weight.bytes);
+    backend::StoredParts stored = backend::restore_parts({saved_.code, own}, packed_bytes);
+    for (backend::StoredWeight& weight : stored.weights) {
+      if (weight.packing.panel == 0) continue;
+      const backend::Packing ours = weight.packing;
+      weight.packing.panel = panel;
+      const Memory& memory = repacked_.emplace_back(packed_bytes(weight.packing));
+      repack(ours, weight.saved.bytes.data(), weight.packing, memory.data());
+      weight.saved.bytes = std::span(memory.data(), memory.size());
+    }
+    saved_ = backend::store_parts(stored.graphs, stored.weights);
+  }
+
   const backend::Part& part(size_t index) const override { return parts_.at(index); }
   int64_t weight_bytes() const override { return weights_.total_bytes(); }
+  backend::SavedContext save() const override { return saved_; }
 
  private:
+  void lower_parts(std::vector<ir::Graph>& graphs, const KernelSet& kernels) {
+    parts_.reserve(graphs.size());
+    for (ir::Graph& graph : graphs) parts_.emplace_back(lower(graph, kernels, weights_), kernels, weights_);
+  }
+
   Weights weights_;
   std::vector<CpuPart> parts_;
+  backend::SavedContext saved_;
+  std::vector<Memory> repacked_;
 };
 
 class CpuBackend final : public backend::Backend {
  public:
-  explicit CpuBackend(const KernelSet& kernels) : kernels_(kernels) {}
+  CpuBackend(const KernelSet& kernels, int64_t saved_panel) : kernels_(kernels), saved_panel_(saved_panel) {}
 
   std::string_view name() const override { return "cpu"; }
   backend::Limits limits() const override { return {.channels_last = true, .widen_halves = true}; }
@@ -108,17 +146,31 @@ class CpuBackend final : public backend::Backend {
 
   std::unique_ptr<const backend::Context> compile(std::vector<ir::Graph> parts,
                                                   ThreadPool& pool) const override {
-    return std::make_unique<CpuContext>(std::move(parts), kernels_, pool);
+    auto context = std::make_unique<CpuContext>(std::move(parts), kernels_, pool);
+    if (saved_panel_ != kPanel) context->save_with_panel(saved_panel_);
+    return context;
+  }
+
+  backend::LoadedContext load(const backend::LoadArguments& arguments) const override {
+    backend::StoredParts stored = backend::restore_parts(arguments, packed_bytes);
+    for (const ir::Graph& graph : stored.graphs) {
+      for (const ir::Node* node : graph.nodes()) {
+        if (const std::optional<std::string> reason = refusal(*node))
+          fail_damaged(node->origin, ": the CPU cannot have compiled this ", node->op(), ": ", *reason);
+      }
+    }
+    return {std::make_unique<CpuContext>(stored, kernels_, arguments), std::move(stored.interfaces)};
   }
 
  private:
   const KernelSet& kernels_;
+  int64_t saved_panel_;
 };
 
 }  // namespace
 
-std::unique_ptr<backend::Backend> make_backend(const KernelSet& kernels) {
-  return std::make_unique<CpuBackend>(kernels);
+std::unique_ptr<backend::Backend> make_backend(const KernelSet& kernels, int64_t saved_panel) {
+  return std::make_unique<CpuBackend>(kernels, saved_panel);
 }
 
 }  // namespace sprat::cpu

@@ -8,8 +8,10 @@
 
 namespace sprat::cpu {
 
-/// `kernels` lives as long as the process.
-std::unique_ptr<backend::Backend> make_backend(const KernelSet& kernels = best_kernels());
+/// `kernels` lives as long as the process. With another `saved_panel`, tests get the binaries of a processor
+/// whose panels have that width.
+std::unique_ptr<backend::Backend> make_backend(const KernelSet& kernels = best_kernels(),
+                                               int64_t saved_panel = kPanel);
 
 /// The rate of fp32 multiply-adds, in GFLOP/s, that this machine reaches with nothing else to do.
 double measure_peak_gflops(int threads);

@@ -8,6 +8,8 @@
 
 namespace sprat::cpu {
 
+/// A load lowers again, from constants that hold no elements of their own. So a step may look at a
+/// constant's type, but reaches its elements only through slot() or weights(), and only in a run.
 class Lowering {
  public:
   Lowering(const ir::Graph& graph, const KernelSet& kernels, Weights& weights);

@@ -12,23 +12,6 @@ namespace {
 
 constexpr int64_t kFloat = sizeof(float);
 
-int64_t side_of(WeightLayout layout) { return layout == WeightLayout::winograd2 ? 2 : 4; }
-int64_t points_of(WeightLayout layout) { return (side_of(layout) + 2) * (side_of(layout) + 2); }
-
-int64_t packed_bytes(const ir::Tensor& source, WeightLayout layout) {
-  const ir::Ints& shape = source.shape();
-  switch (layout) {
-    case WeightLayout::plain: return round_up(static_cast<int64_t>(source.bytes().size()), kPanel * kFloat);
-    case WeightLayout::in_place: return 0;
-    case WeightLayout::matrix: return shape[0] * round_up(shape[1], kPanel) * kFloat;
-    case WeightLayout::filters: return shape[0] * round_up(shape[1], kPanel) * shape[2] * shape[3] * kFloat;
-    case WeightLayout::depthwise: return round_up(shape[0], kPanel) * shape[1] * kFloat;
-    case WeightLayout::winograd2:
-    case WeightLayout::winograd4: return round_up(shape[0], kPanel) * shape[1] * points_of(layout) * kFloat;
-  }
-  internal_error("unknown weight layout");
-}
-
 void pack_matrix(const KernelSet& kernels, ThreadPool& pool, const ir::Tensor& source, float* packed) {
   const int64_t depth = source.shape()[0];
   const int64_t columns = source.shape()[1];
@@ -119,6 +102,19 @@ void pack_one(const KernelSet& kernels, ThreadPool& pool, const ir::Tensor& sour
   }
 }
 
+// Null if the constant is not stored at all.
+const backend::StoredWeight* best_stored(std::span<const backend::StoredWeight> stored,
+                                         const backend::Packing& wanted) {
+  if (stored.empty()) return nullptr;
+  for (const auto test : {serves_as, can_repack}) {
+    for (const backend::StoredWeight& weight : stored) {
+      if (test(weight.packing, wanted)) return &weight;
+    }
+  }
+  fail(ErrorCode::other_version, "this release needs a weight in the layout ", wanted.layout,
+       ", but it is stored as ", stored[0].packing.layout, "; compile the model again");
+}
+
 }  // namespace
 
 void pack_panel(const KernelSet& kernels, const void* matrix, int64_t depth, int64_t depth_stride,
@@ -144,51 +140,121 @@ void pack_panel(const KernelSet& kernels, const void* matrix, int64_t depth, int
   }
 }
 
-WeightId Weights::request(const ir::Tensor& source, WeightLayout layout) {
-  const auto next = static_cast<WeightId>(entries_.size());
-  const auto [entry, added] =
-      requested_.try_emplace({source.bytes().data(), source.dtype(), source.shape(), layout}, next);
-  if (added) entries_.push_back({source, layout});
-  return entry->second;
+Weights::Weights(std::vector<backend::StoredWeight> stored) {
+  for (backend::StoredWeight& weight : stored) {
+    Constant& constant = constants_[weight.constant];
+    constant.stored.push_back(std::move(weight));
+  }
 }
 
-std::vector<WeightLayout> Weights::settled_layouts(const ir::Tensor& source) const {
-  std::vector<WeightLayout> layouts;
-  const std::byte* address = source.bytes().data();
-  for (auto entry = requested_.lower_bound({address, DType{}, {}, WeightLayout{}});
-       entry != requested_.end() && std::get<0>(entry->first) == address; ++entry) {
-    if (static_cast<size_t>(entry->second) < settled_)
-      layouts.push_back(std::get<WeightLayout>(entry->first));
+bool Weights::Entry::needs_memory() const {
+  return stored != nullptr ? !serves_as(stored->packing, packing) : layout != WeightLayout::in_place;
+}
+
+WeightId Weights::request(const ir::Tensor& source, WeightLayout layout) {
+  Constant& constant = constants_[backend::key_of(source)];
+  backend::Packing packing = packing_of(source, layout);
+  auto index = std::ranges::find_if(constant.entries, [&](size_t known) {
+    return serves_as(entries_[known].packing, packing) || serves_as(packing, entries_[known].packing);
+  });
+  if (index == constant.entries.end()) {
+    index = constant.entries.insert(index, entries_.size());
+    entries_.push_back({source, layout, packing});
   }
-  return layouts;
+  Entry& entry = entries_[*index];
+  // A table that one part reads in place and another plain is held once, plain.
+  if (layout == WeightLayout::plain) {
+    entry.layout = layout;
+    entry.packing = std::move(packing);
+  }
+  entry.stored = best_stored(constant.stored, entry.packing);
+  if (entry.parts.empty() || entry.parts.back() != part_) entry.parts.push_back(part_);
+  return static_cast<WeightId>(*index);
+}
+
+WeightLayout Weights::choose(const ir::Tensor& source, WeightLayout best,
+                             std::span<const WeightLayout> possible) const {
+  const auto found = constants_.find(backend::key_of(source));
+  if (found == constants_.end()) return best;
+  const auto is_possible = [&](WeightLayout layout) { return std::ranges::count(possible, layout) > 0; };
+  for (const size_t index : found->second.entries) {
+    const Entry& entry = entries_[index];
+    if (entry.parts.front() < part_ && is_possible(entry.layout)) return entry.layout;
+  }
+  if (found->second.stored.empty()) return best;
+  WeightLayout other = possible.front();
+  for (const backend::StoredWeight& weight : found->second.stored) {
+    const WeightLayout layout = layout_of(weight.packing);
+    if (layout == best) return best;
+    if (is_possible(layout)) other = layout;
+  }
+  return other;
 }
 
 int64_t Weights::total_bytes() const {
-  int64_t total = memory_.size();
-  for (const Entry& entry : entries_) total += entry.source ? std::ssize(entry.source->bytes()) : 0;
+  int64_t total = 0;
+  for (const Entry& entry : entries_) total += packed_bytes(entry.packing);
   return total;
 }
 
-void Weights::pack(const KernelSet& kernels, ThreadPool& pool) {
-  requested_.clear();
+std::optional<std::string> Weights::reason_to_repack() const {
+  const Entry* example = nullptr;
+  int64_t bytes = 0;
+  for (const Entry& entry : entries_) {
+    if (entry.stored == nullptr || !entry.needs_memory()) continue;
+    if (example == nullptr) example = &entry;
+    bytes = checked_add(bytes, packed_bytes(entry.packing));
+  }
+  if (example == nullptr) return std::nullopt;
+  const backend::Packing& stored = example->stored->packing;
+  return cat(bytes, " bytes of weights must be repacked into private memory, as one is stored as ",
+             stored.layout, " in panels of ", stored.panel, " and read here as ", example->packing.layout,
+             " in panels of ", example->packing.panel, "; compile the model again for this processor");
+}
+
+void Weights::place() {
   int64_t total = 0;
-  for (const Entry& entry : entries_) total += packed_bytes(*entry.source, entry.layout);
+  for (const Entry& entry : entries_) {
+    if (entry.needs_memory()) total = checked_add(total, packed_bytes(entry.packing));
+  }
   // Its pages become resident only as they are filled.
   memory_ = Memory(total);
   std::byte* next = memory_.data();
   for (Entry& entry : entries_) {
-    if (entry.layout == WeightLayout::in_place) {
-      entry.packed = entry.source->bytes().data();
-      continue;
+    if (entry.needs_memory()) {
+      entry.packed = std::exchange(next, next + packed_bytes(entry.packing));
+    } else {
+      entry.packed = (entry.stored != nullptr ? entry.stored->saved.bytes : entry.source->bytes()).data();
     }
+  }
+}
+
+std::vector<backend::StoredWeight> Weights::list() const {
+  std::vector<backend::StoredWeight> weights;
+  weights.reserve(entries_.size());
+  for (const Entry& entry : entries_) {
+    const std::span bytes(entry.packed, packed_bytes(entry.packing));
+    weights.push_back({backend::key_of(*entry.source), entry.packing, {bytes, entry.parts}});
+  }
+  return weights;
+}
+
+void Weights::pack(const KernelSet& kernels, ThreadPool& pool) {
+  for (Entry& entry : entries_) {
     check_signal();
-    const int64_t bytes = packed_bytes(*entry.source, entry.layout);
-    if (bytes > 0) pack_one(kernels, pool, *entry.source, entry.layout, {next, static_cast<size_t>(bytes)});
-    entry.packed = next;
-    next += bytes;
+    const bool needed = entry.needs_memory();
+    const backend::StoredWeight* stored = std::exchange(entry.stored, nullptr);
+    if (!needed) continue;
+    const std::span packed(memory_.data() + (entry.packed - memory_.data()), packed_bytes(entry.packing));
+    if (stored != nullptr) {
+      repack(stored->packing, stored->saved.bytes.data(), entry.packing, packed.data());
+    } else if (!packed.empty()) {
+      pack_one(kernels, pool, *entry.source, entry.layout, packed);
+    }
     entry.source->evict();
     entry.source.reset();
   }
+  constants_.clear();
 }
 
 }  // namespace sprat::cpu

@@ -5,46 +5,43 @@
 #include <functional>
 #include <map>
 #include <optional>
-#include <tuple>
+#include <span>
+#include <string>
 #include <vector>
 
 #include "backends/cpu/kernels/kernel_set.h"
+#include "backends/cpu/weight_layout.h"
 #include "base/memory.h"
 #include "base/thread_pool.h"
 #include "ir/tensor.h"
 
 namespace sprat::cpu {
 
-enum class WeightLayout : uint8_t {
-  /// As it is, and readable as zeros to the end of a panel.
-  plain,
-  /// As it is and where it is, at any alignment. For a table of which a run reads little.
-  in_place,
-  /// From [depth][columns] to [panel][depth][kPanel].
-  matrix,
-  /// From [group][filter][channel][tap] to [group][panel][tap][channel][kPanel]. A transposed matrix is one
-  /// group with one tap.
-  filters,
-  /// From [filter][tap] to [tap][filters rounded up to kPanel].
-  depthwise,
-  /// From [filter][channel][3][3] to [panel][point][channel][kPanel], for tiles of side 2 and of side 4.
-  winograd2,
-  winograd4,
-};
-
 enum class WeightId : int64_t {};
 
 class Weights {
  public:
-  /// `source` has the shape that the layout starts from. Asking again gives the same one.
+  Weights() = default;
+  /// For a load: requests for these constants are answered from what is stored, in place where they can be.
+  explicit Weights(std::vector<backend::StoredWeight> stored);
+
+  /// `source` has the shape that the layout starts from. Asking again gives the same one. Throws
+  /// other_version if the constant is stored, but in no layout that gives this one exactly.
   WeightId request(const ir::Tensor& source, WeightLayout layout);
-
+  /// Which of `possible` to ask for, so that the constant is held only once: one that an earlier part asked
+  /// for; else `best`, unless it is stored otherwise. The first of them must only move the elements.
+  WeightLayout choose(const ir::Tensor& source, WeightLayout best,
+                      std::span<const WeightLayout> possible) const;
   /// Ends the requests of one part.
-  void end_part() { settled_ = entries_.size(); }
-  /// The layouts in which earlier parts asked for these elements.
-  std::vector<WeightLayout> settled_layouts(const ir::Tensor& source) const;
+  void end_part() { ++part_; }
 
-  /// Packs all that was requested, and lets go of each source as soon as it is done.
+  /// Why stored weights cannot be used in place, if any cannot.
+  std::optional<std::string> reason_to_repack() const;
+  /// Ends all requests, and gives each weight its address.
+  void place();
+  /// After place(); pack() fills them in.
+  std::vector<backend::StoredWeight> list() const;
+  /// Packs all that was placed, and lets go of each source as soon as it is done.
   void pack(const KernelSet& kernels, ThreadPool& pool);
 
   const std::byte* bytes(WeightId id) const { return entries_[static_cast<size_t>(id)].packed; }
@@ -55,13 +52,25 @@ class Weights {
  private:
   struct Entry {
     std::optional<ir::Tensor> source;
-    WeightLayout layout;
+    WeightLayout layout{};
+    backend::Packing packing;
+    /// Those that read it.
+    std::vector<size_t> parts;
+    /// In a load, what stands for the source.
+    const backend::StoredWeight* stored = nullptr;
     const std::byte* packed = nullptr;
+
+    bool needs_memory() const;
+  };
+
+  struct Constant {
+    std::vector<size_t> entries;
+    std::vector<backend::StoredWeight> stored;
   };
 
   std::vector<Entry> entries_;
-  std::map<std::tuple<const std::byte*, DType, ir::Ints, WeightLayout>, WeightId> requested_;
-  size_t settled_ = 0;
+  std::map<backend::ConstantKey, Constant> constants_;
+  size_t part_ = 0;
   Memory memory_;
 };
 

@@ -2,13 +2,17 @@
 
 #include <chrono>
 #include <map>
+#include <unordered_set>
 
 #include "backend/arena_plan.h"
 #include "backend/flops.h"
+#include "backend/pieces.h"
+#include "backend/stored_parts.h"
 #include "base/arithmetic.h"
 #include "base/signal.h"
 #include "host/evaluate.h"
 #include "ir/decompose.h"
+#include "ir/serialize.h"
 
 namespace sprat::reference {
 namespace {
@@ -41,7 +45,7 @@ struct Listing {
 class Constants {
  public:
   ir::Tensor aligned(const ir::Tensor& tensor) {
-    const auto key = std::tuple(tensor.bytes().data(), tensor.dtype(), tensor.size());
+    const backend::ConstantKey key = backend::key_of(tensor);
     auto entry = copies_.find(key);
     if (entry == copies_.end()) entry = copies_.emplace(key, tensor.aligned()).first;
     return entry->second.reshaped(tensor.shape());
@@ -54,8 +58,38 @@ class Constants {
   }
 
  private:
-  std::map<std::tuple<const std::byte*, DType, int64_t>, ir::Tensor> copies_;
+  std::map<backend::ConstantKey, ir::Tensor> copies_;
 };
+
+std::vector<backend::StoredWeight> dense_weights(std::span<const ir::Graph> graphs, Constants& constants) {
+  std::vector<backend::StoredWeight> weights;
+  std::map<backend::ConstantKey, size_t> positions;
+  const auto note = [&](std::span<ir::Value* const> values, size_t part) {
+    for (const ir::Value* value : values) {
+      const ir::Tensor* tensor = value->constant();
+      if (tensor == nullptr) continue;
+      const auto [entry, added] = positions.try_emplace(backend::key_of(*tensor), weights.size());
+      if (added) {
+        weights.push_back({entry->first,
+                           {std::string(backend::kDenseLayout), 0, tensor->dtype(), {tensor->size()}},
+                           {constants.aligned(*tensor).bytes(), {part}}});
+      }
+      std::vector<size_t>& readers = weights[entry->second].saved.parts;
+      if (readers.back() != part) readers.push_back(part);
+    }
+  };
+  for (size_t part = 0; part < graphs.size(); ++part) {
+    for (const ir::Node* node : graphs[part].nodes()) note(node->inputs(), part);
+    note(graphs[part].outputs(), part);
+  }
+  return weights;
+}
+
+int64_t dense_bytes(const backend::Packing& packing) {
+  if (packing.layout != backend::kDenseLayout) ir::fail_unknown("layout of weights", packing.layout);
+  if (packing.panel != 0) fail_damaged("a dense weight has panels of ", packing.panel);
+  return product(packing.shape) * size_of(packing.dtype);
+}
 
 Listing list(const ir::Graph& graph, Constants& constants) {
   Listing listing;
@@ -188,19 +222,31 @@ class ReferencePart final : public backend::Part {
 
 class ReferenceContext final : public backend::Context {
  public:
-  explicit ReferenceContext(const std::vector<ir::Graph>& graphs) {
-    Constants constants;
-    parts_.reserve(graphs.size());
-    for (const ir::Graph& graph : graphs) parts_.emplace_back(list(graph, constants));
-    weight_bytes_ = constants.bytes();
+  // Composites are saved whole, as the abilities judged them.
+  explicit ReferenceContext(std::vector<ir::Graph>& graphs)
+      : saved_(backend::store_parts(graphs, dense_weights(graphs, constants_))) {
+    list_parts(graphs);
+  }
+  explicit ReferenceContext(backend::StoredParts& stored) : saved_(std::move(stored.saved)) {
+    blaming_binary([&] { list_parts(stored.graphs); });
   }
 
   const backend::Part& part(size_t index) const override { return parts_.at(index); }
-  int64_t weight_bytes() const override { return weight_bytes_; }
+  int64_t weight_bytes() const override { return constants_.bytes(); }
+  backend::SavedContext save() const override { return saved_; }
 
  private:
+  void list_parts(std::vector<ir::Graph>& graphs) {
+    parts_.reserve(graphs.size());
+    for (ir::Graph& graph : graphs) {
+      ir::decompose_where(graph, [](const ir::Node&) { return true; });
+      parts_.emplace_back(list(graph, constants_));
+    }
+  }
+
+  Constants constants_;
+  backend::SavedContext saved_;
   std::vector<ReferencePart> parts_;
-  int64_t weight_bytes_ = 0;
 };
 
 class ReferenceBackend final : public backend::Backend {
@@ -218,11 +264,26 @@ class ReferenceBackend final : public backend::Backend {
 
   std::unique_ptr<const backend::Context> compile(std::vector<ir::Graph> parts,
                                                   ThreadPool& /*pool*/) const override {
-    for (ir::Graph& part : parts) ir::decompose_where(part, [](const ir::Node&) { return true; });
     return std::make_unique<ReferenceContext>(parts);
   }
 
+  backend::LoadedContext load(const backend::LoadArguments& arguments) const override {
+    backend::StoredParts stored = backend::restore_parts(arguments, dense_bytes);
+    for (const ir::Graph& graph : stored.graphs) check_abilities(graph);
+    return {std::make_unique<ReferenceContext>(stored), std::move(stored.interfaces)};
+  }
+
  private:
+  void check_abilities(const ir::Graph& graph) const {
+    const std::unordered_set<const ir::Node*> grouped = backend::taken_in_groups(graph, *this);
+    for (const ir::Node* node : graph.nodes()) {
+      const std::optional<std::string> reason = grouped.contains(node) ? std::nullopt : refusal(*node);
+      if (!reason) continue;
+      fail(ErrorCode::other_device, configuration(), " cannot run ", node->origin, ": ", *reason,
+           "; compile the model for this device");
+    }
+  }
+
   Abilities abilities_;
 };
 

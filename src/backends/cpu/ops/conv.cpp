@@ -1,6 +1,8 @@
 // Chooses how a convolution is computed, and packs its weights for that.
 #include "backends/cpu/ops/conv.h"
 
+#include <array>
+
 #include "backends/cpu/copy.h"
 #include "backends/cpu/ops/ops.h"
 
@@ -33,14 +35,9 @@ WeightLayout choose_layout(const ir::Node& node, const Weights& weights) {
   // Winograd's transform of the weights is too much work for each run.
   const ir::Tensor* filters = node.input(1)->constant();
   if (filters == nullptr || !suits_winograd(node)) return WeightLayout::filters;
-  // A method at another size might choose otherwise, but then the weights would be stored twice.
-  for (const WeightLayout layout : weights.settled_layouts(*filters)) {
-    if (layout == WeightLayout::filters || layout == WeightLayout::winograd2 ||
-        layout == WeightLayout::winograd4)
-      return layout;
-  }
   const int64_t side = choose_winograd_side(node);
-  return side == 0 ? WeightLayout::filters : side == 2 ? WeightLayout::winograd2 : WeightLayout::winograd4;
+  const std::array ways = {WeightLayout::filters, WeightLayout::winograd2, WeightLayout::winograd4};
+  return weights.choose(*filters, ways.at(side / 2), ways);
 }
 
 ir::Tensor shaped_for(WeightLayout layout, const ir::Tensor& weights, int64_t groups) {

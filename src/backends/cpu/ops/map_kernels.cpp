@@ -14,6 +14,16 @@ namespace {
 
 using ir::Op;
 
+// A weight that was not checksummed may hold any byte, and to read that as a bool would be undefined.
+template <class T>
+T element_at(const T* elements, int64_t index) {
+  if constexpr (std::is_same_v<T, bool>) {
+    return reinterpret_cast<const uint8_t*>(elements)[index] != 0;
+  } else {
+    return elements[index];
+  }
+}
+
 template <class Function, class... Inputs, size_t... I>
 void map_each(const MapBlock& block, std::index_sequence<I...>) {
   using Result = std::invoke_result_t<Function, Inputs...>;
@@ -24,9 +34,10 @@ void map_each(const MapBlock& block, std::index_sequence<I...>) {
                                row * block.inputs[I].row_stride...};
     Result* output = static_cast<Result*>(block.output) + row * columns;
     if (((steps[I] == 1) && ...)) {
-      for (int64_t i = 0; i < columns; ++i) output[i] = Function{}(std::get<I>(inputs)[i]...);
+      for (int64_t i = 0; i < columns; ++i) output[i] = Function{}(element_at(std::get<I>(inputs), i)...);
     } else {
-      for (int64_t i = 0; i < columns; ++i) output[i] = Function{}(std::get<I>(inputs)[i * steps[I]]...);
+      for (int64_t i = 0; i < columns; ++i)
+        output[i] = Function{}(element_at(std::get<I>(inputs), i * steps[I])...);
     }
   }
 }

@@ -65,14 +65,15 @@ struct Winograd<4> {
     v[4] = even_b - odd_b;
   }
 
+  // Without fma, so that every instruction set packs the same bytes.
   static void filter(const Vec (&g)[3], Vec (&u)[6]) {
-    const Vec even_a = fma(g[2], splat(a2), g[0]);
-    const Vec even_b = fma(g[2], splat(b2), g[0]);
+    const Vec even_a = g[2] * a2 + g[0];
+    const Vec even_b = g[2] * b2 + g[0];
     u[0] = g[0] * (1 / kNorm0);
-    u[1] = fma(g[1], splat(a), even_a) * (1 / kNormA);
-    u[2] = fma(g[1], splat(-a), even_a) * (1 / kNormA);
-    u[3] = fma(g[1], splat(b), even_b) * (1 / kNormB);
-    u[4] = fma(g[1], splat(-b), even_b) * (1 / kNormB);
+    u[1] = (even_a + g[1] * a) * (1 / kNormA);
+    u[2] = (even_a - g[1] * a) * (1 / kNormA);
+    u[3] = (even_b + g[1] * b) * (1 / kNormB);
+    u[4] = (even_b - g[1] * b) * (1 / kNormB);
     u[5] = g[2];
   }
 
