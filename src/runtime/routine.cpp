@@ -10,6 +10,7 @@ void plan_routine(Routine& routine, bool is_region) {
 
   for (size_t number = 0; number < routine.stages.size(); ++number) {
     Stage& stage = routine.stages[number];
+    stage.expiring.clear();
     for (const SizeList& list : stage.size_lists) computed_in[list.result] = last_stage[list.result] = number;
     for (size_t part = 0; part < stage.calls.size(); ++part) {
       for (const SlotId id : stage.calls[part].inputs) {

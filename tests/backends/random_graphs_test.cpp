@@ -1,8 +1,10 @@
 // Seeded random graphs, which meet fusions in combinations that no written case does.
+#include "backends/reloading.h"
 #include "backends/suite.h"
 #include "compiler/compile.h"
 #include "harness/interpret.h"
 #include "harness/random_graph.h"
+#include "harness/tensors.h"
 #include "ir/text.h"
 #include "runtime/session.h"
 
@@ -16,13 +18,17 @@ TEST_P(EveryBackend, RandomGraphsAgreeWithTheInterpreter) {
     const ir::Graph graph = random_graph(seed);
     SCOPED_TRACE(cat("seed ", seed, '\n', print(graph, {.canonical = true, .max_elements = 8})));
     runtime::Session plain(compiler::compile(graph.clone(), *backend, pool, {.optimize = false}), pool);
-    runtime::Session optimized(compiler::compile(graph.clone(), *backend, pool), pool);
+    const auto program = compiler::compile(graph.clone(), *backend, pool);
+    runtime::Session optimized(program, pool);
+    runtime::Session loaded(reloaded(*program, *backend), pool);
     // The second run has other sizes, where any are symbolic.
     for (const uint64_t run : {seed, seed + 1}) {
       const std::vector<ir::Tensor> inputs = random_graph_inputs(graph, run);
       const std::vector<ir::Tensor> expected = interpret(graph, inputs);
       ASSERT_TRUE(agree(plain.run(inputs), expected)) << "without the passes";
-      ASSERT_TRUE(agree(optimized.run(inputs), expected)) << "with the passes";
+      const std::vector<ir::Tensor> results = optimized.run(inputs);
+      ASSERT_TRUE(agree(results, expected)) << "with the passes";
+      ASSERT_TRUE(identical(loaded.run(inputs), results)) << "after a load";
     }
   }
 }

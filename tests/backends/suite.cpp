@@ -8,6 +8,7 @@
 #include <map>
 
 #include "backends/reference/reference_backend.h"
+#include "backends/reloading.h"
 #include "base/arithmetic.h"
 #include "compiler/compile.h"
 #include "harness/tensors.h"
@@ -149,7 +150,7 @@ AssertionResult agrees(const backend::Backend& backend, const Case& test, const 
   runtime::Session one_thread(plain, pool_of(1));
   runtime::Session after_passes(optimized, pool_of(2));
   std::array several = {runtime::Session(plain, pool_of(2)), runtime::Session(plain, pool_of(3)),
-                        runtime::Session(plain, pool_of(5))};
+                        runtime::Session(reloaded(*plain, backend), pool_of(5))};
 
   for (size_t i = 0; i < prepared.runs.size(); ++i) {
     const Run& run = prepared.runs[i];
@@ -162,7 +163,8 @@ AssertionResult agrees(const backend::Backend& backend, const Case& test, const 
       const Tensors again = run_on(session, run.inputs);
       if (again == results) continue;
       if (AssertionResult result = identical(again, results); !result) {
-        return result << ", on more threads than one" << where;
+        return result << ", on more threads than one" << (&session == &several.back() ? " after a load" : "")
+                      << where;
       }
     }
     const Tensors rewritten = run_on(after_passes, run.inputs, &profile);

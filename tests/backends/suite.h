@@ -38,7 +38,7 @@ inline void PrintTo(const NamedBackend& backend, std::ostream* stream) { *stream
 class EveryBackend : public ::testing::TestWithParam<NamedBackend> {
  protected:
   /// Expects the reference's results, with and without the passes, and the same bits on any number of
-  /// threads.
+  /// threads and after a save and a load.
   void check(const Case& test);
   /// The message of the invalid_input error that a run throws.
   std::string run_error(const std::string& text, const std::vector<ir::Tensor>& inputs);
