@@ -34,6 +34,8 @@ sprat_tests(backend sprat_backend sprat_harness)
 sprat_tests(backends sprat_compiler sprat_harness)
 sprat_tests(runtime sprat_compiler sprat_harness sprat_allocations)
 target_compile_definitions(runtime_tests PRIVATE SPRAT_ROOT="${PROJECT_SOURCE_DIR}")
+sprat_tests(format sprat_compiler sprat_harness sprat_allocations)
+target_compile_definitions(format_tests PRIVATE SPRAT_ROOT="${PROJECT_SOURCE_DIR}")
 sprat_tests(compiler sprat_compiler sprat_harness)
 
 # The emulated kernels pass wide vectors by value, though never out of their own file.
