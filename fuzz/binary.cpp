@@ -41,14 +41,16 @@ struct Blocks final : format::WeightProvider, runtime::OutputSink {
                const format::ProvidedSection& /*provided*/) noexcept override {}
   std::byte* provide(size_t /*output*/, DType /*dtype*/, std::span<const int64_t> shape,
                      int64_t bytes) override {
-    ensure(std::ranges::all_of(shape, [](int64_t size) { return size >= 0; }), "an output's size is negative");
+    ensure(std::ranges::all_of(shape, [](int64_t size) { return size >= 0; }),
+           "an output's size is negative");
     return blocks.emplace_back(filled(bytes, 0)).data();
   }
 
   std::vector<Memory> blocks;
 };
 
-void run_with(runtime::Session& session, const runtime::Signature& signature, int64_t open_size, uint8_t value) {
+void run_with(runtime::Session& session, const runtime::Signature& signature, int64_t open_size,
+              uint8_t value) {
   Blocks memory;
   std::vector<ir::Ints> shapes(signature.inputs().size());
   std::vector<host::ConstArray> inputs;
