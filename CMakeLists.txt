@@ -6,10 +6,17 @@ option(SPRAT_BUILD_PYTHON "Build the Python extension" OFF)
 option(SPRAT_BUILD_FUZZERS "Build the libFuzzer targets (needs Clang)" OFF)
 option(SPRAT_WARNINGS_AS_ERRORS "Stop at a compiler warning" OFF)
 set(SPRAT_SANITIZE "" CACHE STRING "Sanitisers to build with, as for -fsanitize")
+include(CMakeDependentOption)
+cmake_dependent_option(SPRAT_BUILD_LIBRARIES "Build and install the C libraries and sprat-run" ON
+  "NOT SKBUILD;NOT SPRAT_SANITIZE" OFF)
 
 include(cmake/toolchain.cmake)
 include(cmake/layers.cmake)
 add_subdirectory(src)
+if(NOT SKBUILD)
+  add_subdirectory(src/libraries)
+  add_subdirectory(apps/sprat-run)
+endif()
 
 if(SPRAT_BUILD_PYTHON)
   add_subdirectory(python/bindings)

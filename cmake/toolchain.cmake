@@ -26,6 +26,8 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_L
   # g++ 12 reports these inside std::string and std::variant, wrongly.
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
 endif()
+# So that the linker can drop each function that nothing calls.
+add_compile_options("$<$<CONFIG:Release,RelWithDebInfo,MinSizeRel>:-ffunction-sections;-fdata-sections>")
 if(SPRAT_WARNINGS_AS_ERRORS)
   add_compile_options(-Werror)
 endif()

@@ -132,7 +132,7 @@ install_sprat() {
 
 # Configures and builds one of the CMake presets. Further arguments go to the configuration.
 build_preset() {
-  install_debian_packages cmake ninja-build ccache \
+  install_debian_packages cmake ninja-build ccache pkg-config \
     libgtest-dev libgmock-dev libbenchmark-dev libsimde-dev
   step "Building the $1 preset"
   (cd "$root" && cmake --preset "$@" && cmake --build --preset "$1" --parallel "$(nproc)")

@@ -14,6 +14,12 @@ sprat_layer(compiler onnx passes partition format devices)
 
 target_link_libraries(sprat_base PUBLIC Threads::Threads)
 
+if(NOT SKBUILD)
+  sprat_layer(c_api format devices)
+  target_include_directories(sprat_c_api PUBLIC "${PROJECT_SOURCE_DIR}/include")
+  target_compile_definitions(sprat_c_api PRIVATE SPRAT_RELEASE="${PROJECT_VERSION}")
+endif()
+
 # Kernels are optimised in a debug build too, since their loops must be unrolled to be what they are.
 set(isa backends/cpu/kernels/isa)
 set(kernel_options -O2 -fno-math-errno)

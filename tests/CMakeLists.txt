@@ -37,9 +37,14 @@ target_compile_definitions(runtime_tests PRIVATE SPRAT_ROOT="${PROJECT_SOURCE_DI
 sprat_tests(format sprat_compiler sprat_harness sprat_allocations)
 target_compile_definitions(format_tests PRIVATE SPRAT_ROOT="${PROJECT_SOURCE_DIR}")
 sprat_tests(compiler sprat_compiler sprat_harness)
+sprat_tests(c_api sprat_with_compiler sprat_harness sprat_allocations)
 
 # The emulated kernels pass wide vectors by value, though never out of their own file.
 set_source_files_properties(backends/cpu/kernel_sets.cpp PROPERTIES COMPILE_OPTIONS -Wno-psabi)
 add_test(NAME kernels_share_no_code
   COMMAND "${CMAKE_COMMAND}" "-DNM=${CMAKE_NM}" "-DOBJECTS=$<TARGET_OBJECTS:sprat_cpu>"
     -P "${CMAKE_CURRENT_SOURCE_DIR}/backends/cpu/no_shared_code.cmake")
+
+# The packaging test builds it against an installation. Here it only gets a compile command, for clang-tidy.
+add_library(cpp_example OBJECT EXCLUDE_FROM_ALL "${PROJECT_SOURCE_DIR}/examples/compile_and_run.cpp")
+target_include_directories(cpp_example PRIVATE "${PROJECT_SOURCE_DIR}/include")

@@ -1,0 +1,69 @@
+#include "c_api/program.h"
+
+#include "c_api/handles.h"
+#include "format/save.h"
+
+namespace sprat::c_api {
+namespace {
+
+format::Summary summary_of(const runtime::ProgramSpec& spec) {
+  format::Summary summary = {.settings = spec.settings, .compile_options = spec.compile_options};
+  for (const runtime::Method& method : spec.methods)
+    summary.methods.push_back({method.name, method.signature});
+  for (const runtime::BackendContext& context : spec.contexts) {
+    summary.needs.push_back({context.configuration, 0, context.fallback != nullptr});
+  }
+  for (const size_t home : spec.homes) ++summary.needs[home].parts;
+  return summary;
+}
+
+void save_into(const runtime::Program& program, void* buffer, size_t capacity, size_t& bytes) {
+  struct OnlyTheSizeIsWanted {};
+  try {
+    format::save(program, [&](int64_t needed) {
+      if (!std::in_range<size_t>(needed)) {
+        fail(ErrorCode::out_of_memory, "the binary takes ", needed, " bytes; save it to a file");
+      }
+      bytes = needed;
+      if (buffer == nullptr) throw OnlyTheSizeIsWanted();
+      if (capacity < bytes) {
+        fail(ErrorCode::invalid_argument, "the buffer holds ", capacity, " bytes, but the binary takes ",
+             bytes);
+      }
+      return static_cast<std::byte*>(buffer);
+    });
+  } catch (const OnlyTheSizeIsWanted&) {
+    // It is in `bytes`.
+  }
+}
+
+}  // namespace
+}  // namespace sprat::c_api
+
+using namespace sprat::c_api;
+
+sprat_program::sprat_program(std::shared_ptr<const sprat::runtime::Program> made)
+    : program(std::move(made)),
+      pool(program->spec().settings.threads.value_or(0)),
+      info(summary_of(program->spec())) {}
+
+sprat_status sprat_program_info(sprat_program* program, const sprat_info** info) {
+  return guarded([&] {
+    cleared(info, "info");
+    *info = object_of(program)->info.view();
+  });
+}
+
+sprat_status sprat_save(sprat_program* program, const char* path) {
+  return guarded([&] {
+    const auto object = object_of(program);
+    sprat::format::save(*object->program, std::string(required(path, "path")));
+  });
+}
+
+sprat_status sprat_save_to_memory(sprat_program* program, void* buffer, size_t capacity, size_t* bytes) {
+  return guarded([&] {
+    cleared(bytes, "bytes");
+    save_into(*object_of(program)->program, buffer, capacity, *bytes);
+  });
+}
