@@ -72,24 +72,24 @@ def _serve(pipe: Connection, engine: str, folder: Path, threads: int) -> None:
             inputs = dict(archive)
         load = engines.ENGINES[engine](threads)
 
-        idle_bytes = _memory_figure("VmRSS")
+        idle_bytes = memory_figure("VmRSS")
         began = time.perf_counter()
         run = load(str(folder / catalogue.MODEL_FILE))
         results = run(inputs)
         seconds = time.perf_counter() - began
         outputs = [np.array(result) for result in results]
         run(inputs)  # Some engines settle their memory only in the second run.
-        pipe.send(Start(seconds, _memory_figure("VmHWM") - idle_bytes, outputs))
+        pipe.send(Start(seconds, memory_figure("VmHWM") - idle_bytes, outputs))
 
         while True:
-            pipe.send(_median_latency(run, inputs, seconds=pipe.recv()))
+            pipe.send(median_latency(run, inputs, seconds=pipe.recv()))
     except (EOFError, KeyboardInterrupt):
         return
     except Exception as error:  # noqa: BLE001 (each engine has its own exception types)
         pipe.send(EngineError(" ".join(str(error).split())))
 
 
-def _median_latency(run: engines.Run, inputs: engines.Inputs, seconds: float) -> float:
+def median_latency(run: engines.Run, inputs: engines.Inputs, seconds: float) -> float:
     marks = [time.perf_counter()]
     while len(marks) <= _FEWEST_RUNS or marks[-1] - marks[0] < seconds:
         run(inputs)
@@ -97,6 +97,6 @@ def _median_latency(run: engines.Run, inputs: engines.Inputs, seconds: float) ->
     return statistics.median(np.diff(marks).tolist())
 
 
-def _memory_figure(name: str) -> int:
+def memory_figure(name: str) -> int:
     status = Path("/proc/self/status").read_text()
     return 1024 * int(re.findall(rf"{name}:\s*(\d+) kB", status)[0])

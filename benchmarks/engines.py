@@ -6,6 +6,7 @@ An engine is imported only in the process that runs it, and before the clock sta
 import os
 import sys
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any
 
 from numpy.typing import NDArray
@@ -15,19 +16,21 @@ Run = Callable[[Inputs], Iterable[NDArray[Any]]]
 Load = Callable[[str], Run]
 
 
-def start_sprat(threads: int) -> Load:
+def start_sprat(threads: int, cache: Path | None = None) -> Load:
     import sprat
 
-    return lambda path: sprat.load(path, threads=threads).run
+    return lambda path: sprat.load(path, threads=threads, cache=cache).run
 
 
-def start_onnxruntime(threads: int, *, optimise: bool = True) -> Load:
+def start_onnxruntime(threads: int, *, optimise: bool = True, save_to: Path | None = None) -> Load:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 3  # Errors alone.
+    if save_to:
+        options.optimized_model_filepath = str(save_to)
     if not optimise:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
 
@@ -38,7 +41,7 @@ def start_onnxruntime(threads: int, *, optimise: bool = True) -> Load:
     return load
 
 
-def start_openvino(threads: int) -> Load:
+def start_openvino(threads: int, cache: Path | None = None) -> Load:
     # Without its telemetry package, OpenVINO reports nothing and starts no thread to do so.
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
     import openvino
@@ -52,6 +55,8 @@ def start_openvino(threads: int) -> Load:
         properties.hint.inference_precision: openvino.Type.f32,
     }
     core.set_property("CPU", settings)
+    if cache:
+        core.set_property({properties.cache_dir: str(cache)})
 
     def load(path: str) -> Run:
         request = core.compile_model(path, "CPU").create_infer_request()

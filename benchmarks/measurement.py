@@ -11,9 +11,9 @@ import numpy as np
 
 import accuracy
 import catalogue
+import sprat
 from contestant import Contestant, EngineError
 from sprat import _core
-from sprat._load import compile_native
 
 # ONNX Runtime's threads spin for tens of milliseconds after a run, at the next engine's cost.
 _PAUSE_SECONDS = 0.1
@@ -78,7 +78,7 @@ def measure(folder: Path, settings: Settings) -> Result:
 
     if "sprat" in result.figures:
         shapes = {name: list(array.shape) for name, array in inputs.items()}
-        compiled = compile_native(model, threads=settings.threads).method()
+        compiled = sprat.load(model, threads=settings.threads)._native.method()
         result.flops = compiled.describe(shapes)["flops"]
     return result
 

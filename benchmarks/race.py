@@ -12,6 +12,7 @@ import platform
 import re
 import subprocess
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 import catalogue
@@ -29,11 +30,14 @@ def positive(text: str) -> int:
     return int(text)
 
 
-def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
+def add_model_arguments(parser: argparse.ArgumentParser, usual: Iterable[str]) -> None:
     add = parser.add_argument
-    known = ", ".join(catalogue.ARCHITECTURES)
-    add("names", nargs="*", metavar="NAME", help=f"models in the folder (default: {known})")
+    add(
+        "names",
+        nargs="*",
+        metavar="NAME",
+        help=f"models in the folder (default: {', '.join(usual)})",
+    )
     add(
         "--folder",
         type=Path,
@@ -42,20 +46,39 @@ def parse_arguments() -> argparse.Namespace:
         "there (default: $SPRAT_MODELS, or build/models)",
     )
     add("--threads", type=positive, default=len(os.sched_getaffinity(0)), help="(default: all)")
+
+
+def present_models(
+    parser: argparse.ArgumentParser, arguments: argparse.Namespace, usual: Iterable[str]
+) -> list[str]:
+    """The names that were asked for, after exporting those that are missing."""
+    names = arguments.names or list(usual)
+    for name in names:
+        folder = arguments.folder / name
+        if name not in catalogue.ARCHITECTURES and not catalogue.is_present(folder):
+            known = ", ".join(catalogue.ARCHITECTURES)
+            parser.error(f"{folder} lacks model.onnx or inputs.npz; these are exported: {known}")
+    try:
+        catalogue.export_missing(arguments.folder, names)
+    except subprocess.CalledProcessError:
+        sys.exit("error: the export failed, for the reason above")
+    return names
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
+    add_model_arguments(parser, catalogue.ARCHITECTURES)
+    add = parser.add_argument
     add("--engines", default=",".join(engines.ENGINES), help="(default: %(default)s)")
     add("--rounds", type=positive, default=7, help="turns per engine (default: %(default)s)")
     add("--turn-ms", type=positive, default=300, help="length of a turn (default: %(default)s)")
     arguments = parser.parse_intermixed_args()
 
-    arguments.names = arguments.names or list(catalogue.ARCHITECTURES)
     arguments.engines = list(dict.fromkeys(arguments.engines.split(",")))
     for engine in arguments.engines:
         if engine not in engines.ENGINES:
             parser.error(f"no engine is named {engine!r}; there are {', '.join(engines.ENGINES)}")
-    for name in arguments.names:
-        folder = arguments.folder / name
-        if name not in catalogue.ARCHITECTURES and not catalogue.is_present(folder):
-            parser.error(f"{folder} lacks model.onnx or inputs.npz; these are exported: {known}")
+    arguments.names = present_models(parser, arguments, catalogue.ARCHITECTURES)
     return arguments
 
 
@@ -66,10 +89,6 @@ def processor_name() -> str:
 
 def main() -> None:
     arguments = parse_arguments()
-    try:
-        catalogue.export_missing(arguments.folder, arguments.names)
-    except subprocess.CalledProcessError:
-        sys.exit("error: the export failed, for the reason above")
     settings = measurement.Settings(
         arguments.engines, arguments.threads, arguments.rounds, arguments.turn_ms / 1e3
     )

@@ -12,6 +12,7 @@ sprat_layer(devices reference cpu)
 sprat_layer(format runtime)
 sprat_layer(compiler onnx passes partition format devices)
 
+target_link_libraries(sprat_compiler PUBLIC ${CMAKE_DL_LIBS})
 target_link_libraries(sprat_base PUBLIC Threads::Threads)
 
 if(NOT SKBUILD)

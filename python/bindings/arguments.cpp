@@ -2,28 +2,13 @@
 
 #include <nanobind/stl/vector.h>
 
+#include "arrays.h"
+#include "buffer.h"
+#include "host/copy.h"
 #include "text.h"
 
 namespace sprat::python {
 namespace {
-
-class PythonBytes final : public Storage {
- public:
-  explicit PythonBytes(nb::bytes bytes)
-      : view_(std::as_bytes(std::span(bytes.c_str(), bytes.size()))), owner_(bytes.release()) {}
-  PythonBytes(const PythonBytes&) = delete;
-  PythonBytes& operator=(const PythonBytes&) = delete;
-  ~PythonBytes() override {
-    const nb::gil_scoped_acquire gil;
-    owner_.dec_ref();
-  }
-
-  std::span<const std::byte> bytes() const override { return view_; }
-
- private:
-  std::span<const std::byte> view_;
-  nb::handle owner_;
-};
 
 partition::NodePattern pattern_from(nb::handle pattern) {
   return {name_from_python(pattern[0]), name_from_python(pattern[1])};
@@ -35,28 +20,7 @@ std::vector<partition::NodeRule> rules_from(nb::handle rules) {
   return result;
 }
 
-}  // namespace
-
-std::vector<compiler::MethodSource> methods_from_python(const nb::list& methods) {
-  std::vector<compiler::MethodSource> sources;
-  std::map<std::string, std::shared_ptr<const Storage>> files;
-  for (const nb::handle method : methods) {
-    const nb::object given = method[1];
-    onnx::Source source;
-    if (nb::isinstance<nb::bytes>(given)) {
-      source.storage = std::make_shared<PythonBytes>(nb::borrow<nb::bytes>(given));
-    } else {
-      source.path = path_from_python(given);
-      if (!files.contains(source.path)) files[source.path] = map_file(source.path);
-      source.storage = files[source.path];
-    }
-    sources.push_back(
-        {name_from_python(method[0]), std::move(source), shapes_from_python(nb::dict(method[2]))});
-  }
-  return sources;
-}
-
-partition::Placement placement_from_python(const nb::dict& placement) {
+partition::Placement placement_from(const nb::dict& placement) {
   partition::Placement result = {.pins = rules_from(placement["pins"]),
                                  .exclusions = rules_from(placement["exclusions"]),
                                  .keep_small_parts = nb::cast<bool>(placement["keep_small_parts"])};
@@ -65,6 +29,64 @@ partition::Placement placement_from_python(const nb::dict& placement) {
     for (const nb::handle member : nb::object(group[1]))
       result.groups.back().members.push_back(pattern_from(member));
   }
+  return result;
+}
+
+std::map<std::string, ir::Tensor> values_from(const nb::dict& values) {
+  std::map<std::string, ir::Tensor> tensors;
+  const Inputs inputs(values, nullptr);
+  for (const auto& [name, array] : inputs.feeds()) tensors.emplace(name, host::copy_of(array));
+  return tensors;
+}
+
+}  // namespace
+
+std::vector<compiler::MethodSource> methods_from_python(nb::handle methods) {
+  std::vector<compiler::MethodSource> sources;
+  std::map<std::string, std::shared_ptr<const Storage>> files;
+  for (const nb::handle method : methods) {
+    const nb::object given = method[1];
+    onnx::Source source;
+    if (nb::isinstance<nb::bytes>(given)) {
+      source.storage = std::make_shared<PythonBuffer>(given);
+    } else {
+      source.path = path_from_python(given);
+      if (!files.contains(source.path)) files[source.path] = map_file(source.path);
+      source.storage = files[source.path];
+    }
+    sources.push_back({name_from_python(method[0]), std::move(source),
+                       shapes_from_python(nb::dict(method[2])), values_from(nb::dict(method[3]))});
+  }
+  return sources;
+}
+
+compiler::LoadOptions options_from_python(nb::handle recipe) {
+  compiler::LoadOptions options = {.settings = settings_from_python(nb::dict(recipe.attr("settings"))),
+                                   .backends = names_from_python(recipe.attr("backends")),
+                                   .placement = placement_from(nb::dict(recipe.attr("placement"))),
+                                   .cpu_fallback = nb::cast<bool>(recipe.attr("cpu_fallback")),
+                                   .cache_folder = path_from_python(recipe.attr("cache")),
+                                   .dump_passes = path_from_python(recipe.attr("dump_passes"))};
+  if (const nb::object bytes = recipe.attr("cache_size"); !bytes.is_none())
+    options.cache_bytes = nb::cast<int64_t>(bytes);
+  return options;
+}
+
+runtime::Settings settings_from_python(const nb::dict& settings) {
+  runtime::Settings result;
+  const auto take = [&]<class T>(const char* name, std::optional<T>& setting) {
+    if (settings.contains(name)) setting = nb::cast<T>(settings[name]);
+  };
+  take("threads", result.threads);
+  take("memory_limit", result.memory_limit);
+  take("strict", result.strict);
+  take("verify_weights", result.verify_weights);
+  return result;
+}
+
+std::vector<std::string> names_from_python(nb::handle names) {
+  std::vector<std::string> result;
+  for (const nb::handle name : names) result.push_back(name_from_python(name));
   return result;
 }
 

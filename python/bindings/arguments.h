@@ -10,8 +10,11 @@ namespace sprat::python {
 namespace nb = nanobind;
 
 /// Bytes are read in place. A path is mapped, once however many methods name it.
-std::vector<compiler::MethodSource> methods_from_python(const nb::list& methods);
-partition::Placement placement_from_python(const nb::dict& placement);
+std::vector<compiler::MethodSource> methods_from_python(nb::handle methods);
+/// Of a sprat._compile.Recipe.
+compiler::LoadOptions options_from_python(nb::handle recipe);
+runtime::Settings settings_from_python(const nb::dict& settings);
+std::vector<std::string> names_from_python(nb::handle names);
 std::map<std::string, ir::Ints> shapes_from_python(const nb::dict& shapes);
 
 }  // namespace sprat::python

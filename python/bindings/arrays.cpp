@@ -64,14 +64,14 @@ nb::dlpack::dtype dlpack_dtype(DType dtype) {
 
 }  // namespace
 
-Inputs::Inputs(const nb::dict& arrays, const runtime::Signature& signature) : loans_(arrays.size()) {
+Inputs::Inputs(const nb::dict& arrays, const runtime::Signature* signature) : loans_(arrays.size()) {
   feeds_.reserve(loans_.size());
   for (const auto& [name, value] : arrays) {
     Loan& loan = loans_.at(feeds_.size());
     loan.name = name_from_python(name);
     host::ConstArray array = borrow(value, loan);
-    if (array.dtype == DType::u16 &&
-        signature.inputs()[signature.position_of(loan.name)].dtype == DType::bf16) {
+    if (array.dtype == DType::u16 && signature != nullptr &&
+        signature->inputs()[signature->position_of(loan.name)].dtype == DType::bf16) {
       array.dtype = DType::bf16;
     }
     feeds_.push_back({loan.name, array});
@@ -101,6 +101,15 @@ host::ConstArray Inputs::borrow(nb::handle array, Loan& loan) {
 }
 
 std::byte* Outputs::provide(size_t output, DType dtype, std::span<const int64_t> shape, int64_t bytes) {
+  if (const runtime::Feed* lent = outputs_[output].lent) {
+    const host::ConstArray& array = lent->array;
+    if (array.dtype != (dtype == DType::bf16 ? DType::u16 : dtype) ||
+        !std::ranges::equal(array.shape, shape)) {
+      fail(ErrorCode::invalid_argument, "output ", in_quotes(lent->name), " is ", dtype, '[', join(shape),
+           "], but `out` gives it ", array.dtype, '[', join(array.shape), "]");
+    }
+    return const_cast<std::byte*>(array.data);
+  }
   // From the heap, which hands the last run's freed outputs out again. Fresh pages would fault every time.
   Memory::check_size(bytes);
   Output& made = outputs_[output];
@@ -117,6 +126,10 @@ std::byte* Outputs::provide(size_t output, DType dtype, std::span<const int64_t>
 nb::list Outputs::take_arrays() {
   nb::list arrays;
   for (Output& output : outputs_) {
+    if (output.lent != nullptr) {
+      arrays.append(nb::none());
+      continue;
+    }
     const nb::capsule owner(output.block.get(), [](void* block) noexcept { std::free(block); });
     [[maybe_unused]] const void* owned = output.block.release();
     nb::ndarray<nb::numpy> array(output.elements, output.rank, output.shape.data(), owner, nullptr,

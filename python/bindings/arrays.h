@@ -21,7 +21,8 @@ namespace nb = nanobind;
 class Inputs {
  public:
   /// Raises TypeError unless all are C-contiguous, aligned, native-endian arrays of a type that sprat has.
-  Inputs(const nb::dict& arrays, const runtime::Signature& signature);
+  /// The signature, if any, tells bfloat16 from uint16.
+  Inputs(const nb::dict& arrays, const runtime::Signature* signature);
 
   std::span<const runtime::Feed> feeds() const { return feeds_; }
 
@@ -50,9 +51,12 @@ class Outputs final : public runtime::OutputSink {
  public:
   explicit Outputs(size_t count) : outputs_(count) {}
 
+  /// Has an output written into the caller's own array, which is writable and overlaps nothing.
+  void lend(size_t output, const runtime::Feed& array) { outputs_.at(output).lent = &array; }
+
   std::byte* provide(size_t output, DType dtype, std::span<const int64_t> shape, int64_t bytes) override;
 
-  /// Needs the GIL.
+  /// With None for each that was lent. Needs the GIL.
   nb::list take_arrays();
 
  private:
@@ -61,6 +65,7 @@ class Outputs final : public runtime::OutputSink {
   };
   struct Output {
     std::unique_ptr<void, Free> block;
+    const runtime::Feed* lent = nullptr;
     std::byte* elements = nullptr;
     DType dtype = DType::f32;
     size_t rank = 0;

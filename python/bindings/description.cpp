@@ -115,6 +115,37 @@ nb::list profile_to_python(const runtime::Profile& profile) {
   });
 }
 
+nb::dict summary_to_python(const format::Summary& summary) {
+  nb::dict needs;
+  for (const format::Need& need : summary.needs) needs[shown(need.configuration)] = need.has_fallback;
+  nb::dict settings;
+  const auto put = [&](const char* name, const auto& setting) {
+    if (setting) settings[name] = *setting;
+  };
+  put("threads", summary.settings.threads);
+  put("memory_limit", summary.settings.memory_limit);
+  put("strict", summary.settings.strict);
+  put("verify_weights", summary.settings.verify_weights);
+
+  nb::dict result;
+  result["version"] = summary.version;
+  result["structure_bytes"] = summary.structure_bytes;
+  result["total_bytes"] = summary.total_bytes;
+  result["needs"] = needs;
+  result["settings"] = settings;
+  result["methods"] = list_of(summary.methods, [](const format::MethodSummary& method) {
+    return nb::make_tuple(name_to_python(method.name), ports_to_python(method.signature.inputs()),
+                          ports_to_python(method.signature.outputs()));
+  });
+  result["options"] = list_of(summary.compile_options, [](const auto& option) {
+    return nb::make_tuple(shown(option.first), shown(option.second));
+  });
+  result["sections"] = list_of(summary.sections, [](const format::Section& section) {
+    return nb::make_tuple(section.offset, section.size, section.alignment, section.method);
+  });
+  return result;
+}
+
 nb::dict device_counters() {
   nb::dict devices;
   for (const backend::DeviceCounters& counters : backend::device_counters()) {

@@ -4,6 +4,7 @@
 #include <nanobind/nanobind.h>
 
 #include "compiler/method.h"
+#include "format/summary.h"
 
 namespace sprat::python {
 
@@ -12,6 +13,7 @@ namespace nb = nanobind;
 nb::list ports_to_python(const std::vector<runtime::TensorSpec>& specs);
 nb::dict description_to_python(const compiler::Description& description);
 nb::list profile_to_python(const runtime::Profile& profile);
+nb::dict summary_to_python(const format::Summary& summary);
 nb::dict device_counters();
 
 }  // namespace sprat::python

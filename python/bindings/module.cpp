@@ -7,6 +7,8 @@
 #include "arrays.h"
 #include "backend/registry.h"
 #include "backends/cpu/cpu_backend.h"
+#include "binaries.h"
+#include "call.h"
 #include "compiler/model.h"
 #include "description.h"
 #include "optimize.h"
@@ -24,15 +26,13 @@ auto without_gil(const Work& work) {
   return work();
 }
 
-void load(Model* self, const nb::list& methods, int threads, const nb::list& backends,
-          const nb::dict& placement, nb::handle dump_passes) {
-  compiler::LoadOptions options = {.settings = {.threads = threads},
-                                   .backends = {},
-                                   .placement = placement_from_python(placement),
-                                   .dump_passes = path_from_python(dump_passes)};
-  for (const nb::handle name : backends) options.backends.push_back(name_from_python(name));
-  std::vector<compiler::MethodSource> sources = methods_from_python(methods);
-  without_gil([&] { new (self) Model(std::move(sources), options); });
+Model* compile(nb::handle recipe, Call& call) {
+  compiler::LoadOptions options = options_from_python(recipe);
+  options.profile = call.profile();
+  std::vector<compiler::MethodSource> sources = methods_from_python(recipe.attr("methods"));
+  std::unique_ptr<Model> model;
+  call.perform([&] { model = std::make_unique<Model>(std::move(sources), options); });
+  return model.release();
 }
 
 nb::list method_names(const Model& model) {
@@ -41,17 +41,27 @@ nb::list method_names(const Model& model) {
   return names;
 }
 
-nb::list run(Method& method, const nb::dict& feeds, runtime::Profile* profile) {
-  const Inputs inputs(feeds, method.signature());
-  Outputs outputs(method.signature().outputs().size());
-  without_gil([&] { method.run(inputs.feeds(), outputs, profile); });
+nb::list run_into(Method& method, const nb::dict& feeds, Outputs& outputs, Call& call) {
+  const Inputs inputs(feeds, &method.signature());
+  const auto work = [&] { method.run(inputs.feeds(), outputs, call.profile()); };
+  call.perform(std::ref(work));
   return outputs.take_arrays();
 }
 
-nb::list profile(Method& method, const nb::dict& feeds) {
-  runtime::Profile timings;
-  run(method, feeds, &timings);
-  return profile_to_python(timings);
+nb::list run(Method& method, const nb::dict& feeds) {
+  Outputs outputs(method.signature().outputs().size());
+  Call call(nullptr, nullptr);
+  return run_into(method, feeds, outputs, call);
+}
+
+nb::list run_call(Method& method, const nb::dict& feeds, const nb::dict& out, Call& call) {
+  const std::vector<runtime::TensorSpec>& specs = method.signature().outputs();
+  const Inputs lent(out, nullptr);
+  Outputs outputs(specs.size());
+  for (const runtime::Feed& array : lent.feeds()) {
+    outputs.lend(std::ranges::find(specs, array.name, &runtime::TensorSpec::name) - specs.begin(), array);
+  }
+  return run_into(method, feeds, outputs, call);
 }
 
 nb::dict describe(const Method& method, const nb::dict& given_shapes) {
@@ -122,18 +132,19 @@ NB_MODULE(_core, module) {
   // A daemon thread that still holds a model at exit is no leak of ours.
   nb::set_leak_warnings(false);
   add_exceptions(module);
+  add_calls(module);
   nb::class_<Method>(module, "Method")
       .def_prop_ro("inputs",
                    [](const Method& method) { return ports_to_python(method.signature().inputs()); })
       .def_prop_ro("outputs",
                    [](const Method& method) { return ports_to_python(method.signature().outputs()); })
-      .def(
-          "run", [](Method& method, const nb::dict& feeds) { return run(method, feeds, nullptr); }, "feeds"_a)
-      .def("profile", profile, "feeds"_a)
+      .def("run", run, "feeds"_a)
+      .def("run_call", run_call, "feeds"_a, "out"_a, "call"_a)
       .def("describe", describe, "shapes"_a)
       .def("text", [](const Method& method) { return shown(method.text()); });
   nb::class_<Model>(module, "Model")
-      .def("__init__", load, "methods"_a, "threads"_a, "backends"_a, "placement"_a, "dump_passes"_a)
+      .def_prop_ro("compiles_late", &Model::compiles_late)
+      .def("trim", &Model::trim, nb::call_guard<nb::gil_scoped_release>())
       .def_prop_ro("threads", &Model::threads)
       .def_prop_ro("method_names", method_names)
       .def(
@@ -143,6 +154,8 @@ NB_MODULE(_core, module) {
       .def(nb::init<>())
       .def(
           "end", [](WarmScope& warm) { warm.scope.reset(); }, nb::call_guard<nb::gil_scoped_release>());
+  module.def("compile", compile, "recipe"_a, "call"_a);
+  add_binaries(module);
   module.def("device_counters", device_counters);
   module.def("cpu_isa", [] { return shown(sprat::cpu::best_kernels().name); });
   module.def("measure_peak_gflops", sprat::cpu::measure_peak_gflops, "threads"_a,

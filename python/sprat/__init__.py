@@ -4,9 +4,11 @@
 >>> logits = model.run({"pixel_values": pixels})["logits"]
 """
 
+from sprat import binary
+from sprat._calls import Profile, Signal
 from sprat._core import Error
 from sprat._devices import device_counters, keep_warm
-from sprat._load import load
+from sprat._load import load, load_async
 from sprat._method import Method
 from sprat._model import Model
 from sprat._outputs import Outputs
@@ -17,10 +19,14 @@ __all__ = [
     "Method",
     "Model",
     "Outputs",
+    "Profile",
+    "Signal",
     "TensorSpec",
+    "binary",
     "device_counters",
     "keep_warm",
     "load",
+    "load_async",
 ]
 __version__ = "0.1.0"
 

@@ -27,6 +27,37 @@ def conforming_inputs(inputs: object, specs: Sequence[TensorSpec]) -> dict[str, 
     return {name: _convert(name, value, spec_of.get(name)) for name, value in inputs.items()}
 
 
+def checked_outputs(
+    out: object, specs: Sequence[TensorSpec], inputs: Mapping[str, Array]
+) -> dict[str, Array]:
+    """The caller's arrays for outputs. Their types and shapes are for the run to check."""
+    if out is None:
+        return {}
+    if not isinstance(out, Mapping):
+        raise refusal("invalid_argument", 'out must give arrays by name, as in {"y": array}')
+    others = list(inputs.values())
+    for name, array in out.items():
+        if all(spec.name != name for spec in specs):
+            cause = f"there is no output of that name, only {[spec.name for spec in specs]}"
+        elif not (isinstance(array, np.ndarray) and array.flags.carray and is_plain(array.dtype)):
+            cause = "it must be a writable, aligned, C-contiguous NumPy array of numbers"
+        elif any(np.may_share_memory(array, other) for other in others):
+            cause = "it overlaps an input or another output; give it memory of its own"
+        else:
+            if array.dtype.kind == "b":
+                array.fill(False)  # One that holds other bytes than 0 and 1 would be copied.
+            others.append(array)
+            continue
+        raise refusal("invalid_argument", f"out[{name!r}]: {cause}")
+    return dict(out)
+
+
+def is_plain(dtype: DType) -> bool:
+    """Whether the library has the type."""
+    is_number = is_float(dtype) or is_integer(dtype) or dtype.kind == "b"
+    return is_number and dtype.isnative and dtype.itemsize <= np.dtype(np.float64).itemsize
+
+
 def _convert(name: str, value: object, spec: TensorSpec | None) -> Array:
     if spec is None:
         # The library explains a wrong name before it looks at the value.

@@ -4,10 +4,15 @@ from typing import Any, TypeAlias, TypedDict, type_check_only
 
 from numpy.typing import NDArray
 
+from sprat._compile import Recipe
+from sprat._provider import Callbacks
+
 # A name, NumPy's name for the element type, and a shape. None is for what the first run decides.
 _Port: TypeAlias = tuple[str, str | None, list[int | str] | None]
-# A method's name, its path or bytes, and the shapes that its inputs are fixed to.
-_MethodSource: TypeAlias = tuple[str, str | bytes, dict[str, list[int]]]
+# A method's name, its path or bytes, and the shapes and values that its inputs are fixed to.
+_MethodSource: TypeAlias = tuple[str, str | bytes, dict[str, list[int]], dict[str, NDArray[Any]]]
+# A path, a buffer, or a descriptor with an offset.
+_Source: TypeAlias = str | bytes | memoryview | tuple[int, int]
 # A node's name or pattern, and where the user wrote it.
 _Pattern: TypeAlias = tuple[str, str]
 _Group: TypeAlias = tuple[str, list[_Pattern]]
@@ -92,6 +97,42 @@ class TimedStep(TypedDict):
     seconds: float
     flops: int
 
+@type_check_only
+class Records(TypedDict):
+    phases: dict[str, float]
+    steps: list[TimedStep]
+
+@type_check_only
+class Settings(TypedDict, total=False):
+    threads: int
+    memory_limit: int
+    strict: bool
+    verify_weights: bool
+
+@type_check_only
+class Summary(TypedDict):
+    version: int
+    structure_bytes: int
+    total_bytes: int
+    needs: dict[str, bool]
+    settings: Settings
+    methods: list[tuple[str, list[_Port], list[_Port]]]
+    options: list[tuple[str, str]]
+    sections: list[tuple[int, int, int, int | None]]
+
+class Signal:
+    def abort(self) -> None: ...
+    def reset(self) -> None: ...
+    def set_timeout(self, nanoseconds: int, /) -> None: ...
+
+class Profile:
+    def records(self) -> Records: ...
+
+class Call:
+    def __init__(self, signal: Signal | None, profile: Profile | None) -> None: ...
+    def cancel(self) -> None: ...
+    def end(self) -> None: ...
+
 class Method:
     @property
     def inputs(self) -> list[_Port]: ...
@@ -101,19 +142,18 @@ class Method:
         """Raises TypeError unless given a dict of C-contiguous, aligned, native-endian arrays."""
 
     def describe(self, shapes: dict[str, list[int]]) -> Description: ...
-    def profile(self, feeds: dict[str, NDArray[Any]]) -> list[TimedStep]: ...
+    def run_call(
+        self, feeds: object, out: dict[str, NDArray[Any]], call: Call
+    ) -> list[NDArray[Any] | None]:
+        """The same, with None for each output that went into `out`."""
+
     def text(self) -> str:
         """Raises Error for a model that is compiled on its first run, until that run."""
 
 class Model:
-    def __init__(
-        self,
-        methods: list[_MethodSource],
-        threads: int,
-        backends: list[str],
-        placement: Placement,
-        dump_passes: str,
-    ) -> None: ...
+    @property
+    def compiles_late(self) -> bool: ...
+    def trim(self) -> None: ...
     @property
     def threads(self) -> int: ...
     @property
@@ -123,6 +163,19 @@ class Model:
 class KeepWarm:
     def end(self) -> None: ...
 
+def compile(recipe: Recipe, call: Call) -> Model: ...
+def is_binary(source: _Source) -> bool: ...
+def structure_bytes(header: _Source) -> int: ...
+def summarize_binary(source: _Source, check_weights: bool, call: Call) -> Summary: ...
+def load_binary(
+    source: _Source,
+    callbacks: Callbacks | None,
+    backends: list[str],
+    settings: Settings,
+    call: Call,
+) -> Model: ...
+def save_file(model: Model, path: str, call: Call) -> None: ...
+def save_bytes(model: Model, call: Call) -> bytes: ...
 def device_counters() -> dict[str, DeviceCounters]: ...
 def cpu_isa() -> str: ...
 def measure_peak_gflops(threads: int) -> float: ...

@@ -1,21 +1,36 @@
 """Running one method of a model."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import Future
+from typing import TYPE_CHECKING, Any
 
 from sprat import _core
-from sprat._conversion import conforming_inputs
+from sprat._calls import Profile, Signal, begin, finish, finish_later
+from sprat._conversion import checked_outputs, conforming_inputs
 from sprat._element_types import Array, dtype_named, is_bfloat16
 from sprat._outputs import Outputs
 from sprat._tensor_spec import TensorSpec
+
+if TYPE_CHECKING:
+    from sprat._stored import Stored
 
 
 class Method:
     """One of `Model.methods`. It keeps its model loaded. Many threads may run it at once."""
 
-    __slots__ = ("_inputs", "_native", "_outputs", "_positions", "_uses_bfloat16")
+    __slots__ = (
+        "_inputs",
+        "_name",
+        "_native",
+        "_outputs",
+        "_positions",
+        "_stored",
+        "_uses_bfloat16",
+    )
 
-    def __init__(self, native: _core.Method) -> None:
-        self._native = native
+    def __init__(self, stored: "Stored", name: str) -> None:
+        self._stored, self._name = stored, name
+        self._native = native = stored.native.method(name)
         self._inputs = specs_of(native.inputs)
         self._outputs = specs_of(native.outputs)
         self._positions = {spec.name: index for index, spec in enumerate(self._outputs)}
@@ -31,17 +46,32 @@ class Method:
         """What `run` returns, in order."""
         return self._outputs
 
-    def run(self, inputs: Mapping[str, object]) -> Outputs:
+    def run(
+        self,
+        inputs: Mapping[str, object],
+        *,
+        out: Mapping[str, Array] | None = None,
+        signal: Signal | None = None,
+        profile: Profile | None = None,
+    ) -> Outputs:
         """Runs it on its inputs, given by name. Other Python threads go on meanwhile.
 
         A C-contiguous NumPy array of the right type is used as it is. Other layouts, lists,
         scalars and DLPack tensors are converted, as are floats and integers of another width.
+        On the main thread, Ctrl-C cancels it.
+
+        Args:
+            inputs: each input by its name.
+            out: arrays to write any of the outputs into, of exactly their type and shape.
+            signal: aborts the run, or times it out.
+            profile: gets the time of each step.
 
         Raises:
             sprat.Error: an input is missing, unknown, or of the wrong type or shape.
         """
-        if self._uses_bfloat16:
-            return Outputs(self._run_on_bits(inputs), self._positions)
+        if self._uses_bfloat16 or out is not None or signal is not None or profile is not None:
+            work = self._running(inputs, out)
+            return finish(begin(signal, profile), work)
         # Checking the inputs here first would cost more than a small model's whole run.
         try:
             return Outputs(self._native.run(inputs), self._positions)
@@ -54,16 +84,35 @@ class Method:
             raise refused
         return Outputs(self._native.run(converted), self._positions)
 
-    def _run_on_bits(self, inputs: Mapping[str, object]) -> list[Array]:
-        bits = {
-            name: array.view("uint16") if is_bfloat16(array.dtype) else array
-            for name, array in conforming_inputs(inputs, self._inputs).items()
-        }
-        arrays = self._native.run(bits)
-        return [
-            array.view(spec.dtype) if is_bfloat16(spec.dtype) else array
-            for array, spec in zip(arrays, self._outputs, strict=True)
-        ]
+    def run_async(
+        self,
+        inputs: Mapping[str, object],
+        *,
+        out: Mapping[str, Array] | None = None,
+        signal: Signal | None = None,
+        profile: Profile | None = None,
+    ) -> Future[Outputs]:
+        """As `run`, on a thread of its own. The arrays must not change until it is done."""
+        work = self._running(inputs, out)
+        return finish_later(begin(signal, profile), work)
+
+    def _running(self, inputs: object, out: object) -> Callable[[_core.Call], Outputs]:
+        """Checks the arguments, and gives the work that is left."""
+        feeds = conforming_inputs(inputs, self._inputs)
+        lent = checked_outputs(out, self._outputs, feeds)
+
+        def work(call: _core.Call) -> Outputs:
+            made = self._native.run_call(_as_bits(feeds), _as_bits(lent), call)
+            arrays = [
+                lent[spec.name] if array is None else _from_bits(array, spec)
+                for array, spec in zip(made, self._outputs, strict=True)
+            ]
+            return Outputs(arrays, self._positions)
+
+        return work
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Method, (self._stored, self._name)
 
     def __str__(self) -> str:
         inputs, outputs = (", ".join(map(str, specs)) for specs in (self._inputs, self._outputs))
@@ -71,6 +120,17 @@ class Method:
 
     def __repr__(self) -> str:
         return f"<sprat.Method {self}>"
+
+
+def _as_bits(arrays: Mapping[str, Array]) -> dict[str, Array]:
+    return {
+        name: array.view("uint16") if is_bfloat16(array.dtype) else array
+        for name, array in arrays.items()
+    }
+
+
+def _from_bits(array: Array, spec: TensorSpec) -> Array:
+    return array.view(spec.dtype) if is_bfloat16(spec.dtype) else array
 
 
 def specs_of(ports: Iterable["_core._Port"]) -> tuple[TensorSpec, ...]:

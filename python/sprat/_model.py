@@ -1,15 +1,20 @@
 """A loaded model: one or more methods over one set of weights."""
 
+import os
 from collections.abc import Mapping
+from concurrent.futures import Future
 from types import MappingProxyType
+from typing import Any
 
 from sprat import _core
+from sprat._calls import Profile, Signal, begin, finish
+from sprat._compile import MAIN_METHOD
+from sprat._element_types import Array
 from sprat._errors import refusal
 from sprat._method import Method
 from sprat._outputs import Outputs
+from sprat._stored import Stored
 from sprat._tensor_spec import TensorSpec
-
-MAIN_METHOD = "main"
 
 
 class Model:
@@ -18,14 +23,14 @@ class Model:
     `inputs`, `outputs` and `run` are those of its only method, or else of the one called "main".
     """
 
-    __slots__ = ("__weakref__", "_main", "_methods", "_native")
+    __slots__ = ("__weakref__", "_main", "_methods", "_native", "_stored")
 
-    def __init__(self, native: _core.Model) -> None:
-        if not isinstance(native, _core.Model):
+    def __init__(self, stored: Stored) -> None:
+        if not isinstance(stored, Stored):
             raise TypeError("a sprat.Model is made by sprat.load")
-        self._native = native
-        names = native.method_names
-        self._methods = {name: Method(native.method(name)) for name in names}
+        self._stored, self._native = stored, stored.native
+        names = stored.native.method_names
+        self._methods = {name: Method(stored, name) for name in names}
         self._main = self._methods.get(names[0] if len(names) == 1 else MAIN_METHOD)
 
     @property
@@ -43,9 +48,44 @@ class Model:
         """What `run` returns, in order."""
         return self._main_method().outputs
 
-    def run(self, inputs: Mapping[str, object]) -> Outputs:
+    def run(
+        self,
+        inputs: Mapping[str, object],
+        *,
+        out: Mapping[str, Array] | None = None,
+        signal: Signal | None = None,
+        profile: Profile | None = None,
+    ) -> Outputs:
         """Runs the model on its inputs, given by name. See `Method.run`."""
-        return (self._main or self._main_method()).run(inputs)
+        method = self._main or self._main_method()
+        return method.run(inputs, out=out, signal=signal, profile=profile)
+
+    def run_async(
+        self,
+        inputs: Mapping[str, object],
+        *,
+        out: Mapping[str, Array] | None = None,
+        signal: Signal | None = None,
+        profile: Profile | None = None,
+    ) -> Future[Outputs]:
+        """As `run`, on a thread of its own. The arrays must not change until it is done."""
+        return self._main_method().run_async(inputs, out=out, signal=signal, profile=profile)
+
+    def save(self, path: str | os.PathLike[str], *, signal: Signal | None = None) -> None:
+        """Writes a context binary. An older file is replaced only once the new one is whole."""
+        name = os.fsdecode(path)
+        finish(begin(signal), lambda call: _core.save_file(self._native, name, call))
+
+    def to_bytes(self) -> bytes:
+        """The context binary that `save` would write."""
+        return _core.save_bytes(self._native, begin())
+
+    def trim(self) -> None:
+        """Frees the working memory that is kept between runs."""
+        self._native.trim()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Model, (self._stored,)
 
     def _main_method(self) -> Method:
         if self._main is None:

@@ -8,6 +8,7 @@
 #include "compiler/pass_dump.h"
 #include "compiler/signatures.h"
 #include "partition/fences.h"
+#include "passes/duplicate_dequantize.h"
 #include "passes/fold_constants.h"
 #include "passes/highest_rank.h"
 #include "passes/pipeline.h"
@@ -54,7 +55,10 @@ void ProgramBuilder::run_passes(ir::Graph& graph) const {
                            .widen_halves = limits_.widen_halves,
                            .max_rank = limits_.max_rank,
                            .after_pass = options_.after_pass});
+  if (!options_.wishes.has_rules()) return;
   partition::remove_fences(graph);
+  // Readers that shared a fence share the dequantise behind it again.
+  passes::Pass{"duplicate_dequantize", passes::duplicate_dequantize}.run(graph);
 }
 
 void ProgramBuilder::adapt(ir::Graph& part, const backend::Backend& backend) const {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <thread>
 
-#include "base/arithmetic.h"
 #include "base/signal.h"
+#include "host/copy.h"
 #include "runtime/session_pool.h"
 
 namespace sprat::compiler {
@@ -33,11 +33,6 @@ bool agree(const onnx::KnownInputs& known, Feeds feeds) {
     }
   }
   return true;
-}
-
-ir::Tensor copy_of(const host::ConstArray& array) {
-  const auto bytes = static_cast<size_t>(product(array.shape) * size_of(array.dtype));
-  return ir::Tensor::copy_of(array.dtype, {array.shape.begin(), array.shape.end()}, {array.data, bytes});
 }
 
 }  // namespace
@@ -102,7 +97,8 @@ std::shared_ptr<Method::Variant> Method::specialise(const LateSource& late, Feed
   std::variant<ir::Model, onnx::Undecided> imported = onnx::import_model(late.source, known);
   while (const auto* undecided = std::get_if<onnx::Undecided>(&imported)) {
     const size_t answers = known.values.size() + known.ranks.size();
-    for (const std::string& name : undecided->values_needed) known.values.emplace(name, copy_of(input(name)));
+    for (const std::string& name : undecided->values_needed)
+      known.values.emplace(name, host::copy_of(input(name)));
     for (const std::string& name : undecided->ranks_needed)
       known.ranks.emplace(name, input(name).shape.size());
     ensure(known.values.size() + known.ranks.size() > answers, "the importer asks for what it has been told");

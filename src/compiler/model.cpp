@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/cache.h"
 #include "compiler/compile.h"
 #include "compiler/pass_dump.h"
 #include "compiler/signatures.h"
@@ -133,6 +134,19 @@ Model::Model(std::vector<MethodSource> sources, const LoadOptions& options)
   const auto target = std::make_shared<Target>(target_of(options));
   stopwatch.lap("devices");
 
+  std::optional<CacheEntry> cached;
+  if (!options.cache_folder.empty() && options.dump_passes.empty()) {
+    program_ = cached.emplace(sources, options, target->compile_options).load();
+    if (program_) {
+      for (size_t i = 0; i < sources.size(); ++i) {
+        methods_[i] = std::make_unique<Method>(Method::Facts{names_[i], sources[i].source.path},
+                                               CompiledMethod{program_}, pool_);
+      }
+      return;
+    }
+    stopwatch.lap("cache");
+  }
+
   std::vector<Imported> imports;
   std::vector<Method::Facts> facts;
   std::vector<std::string> node_names;
@@ -171,6 +185,10 @@ Model::Model(std::vector<MethodSource> sources, const LoadOptions& options)
     methods_[i] =
         std::make_unique<Method>(std::move(facts[i]), CompiledMethod{program_, std::move(reports[i])}, pool_);
   }
+  if (!cached || !why_late_.empty()) return;
+  runtime::Profile::Stopwatch storing(options.profile);
+  cached->store(*program_);
+  storing.lap("cache");
 }
 
 Model::Model(std::shared_ptr<const runtime::Program> program, const std::string& path)

@@ -50,6 +50,7 @@ class Model {
 
   /// That of all its methods. If one compiles late, it throws unsupported and names the input to fix.
   std::shared_ptr<const runtime::Program> program() const;
+  bool compiles_late() const { return !why_late_.empty(); }
   /// Frees the working memory of the sessions that are idle.
   void trim() const;
 

@@ -1,6 +1,7 @@
 #include "onnx/import.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <unordered_set>
 
 #include "base/signal.h"
@@ -237,6 +238,16 @@ std::variant<ir::Model, Undecided> import_model(const Source& source, const Know
     sort_all_nodes(proto);
     if (original) keep_description(source, proto, *original);
     return Importer(source, proto, known, original).run();
+  });
+}
+
+std::vector<std::string> data_files_of(const Source& source) {
+  return naming_the_file(source, [&] {
+    const std::filesystem::path folder = std::filesystem::path(source.path).parent_path();
+    std::vector<std::string> paths;
+    for (const std::string& location : external_locations(parse(*source.storage, parse_model)))
+      paths.push_back((folder / location).string());
+    return paths;
   });
 }
 

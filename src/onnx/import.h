@@ -53,6 +53,9 @@ struct Original;
 std::variant<ir::Model, Undecided> import_model(const Source& source, const KnownInputs& known = {},
                                                 Original* original = nullptr);
 
+/// The paths of its external data, whether or not they lead anywhere.
+std::vector<std::string> data_files_of(const Source& source);
+
 /// Reads a TensorProto, as in the `.pb` files of ONNX's test data.
 ir::Tensor read_tensor(const Source& source);
 

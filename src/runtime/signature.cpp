@@ -1,8 +1,9 @@
 #include "runtime/signature.h"
 
+#include "base/edit_distance.h"
+
 #include <algorithm>
 #include <cctype>
-#include <numeric>
 
 namespace sprat::runtime {
 namespace {
@@ -50,19 +51,6 @@ std::string lowered(std::string_view name) {
   return text;
 }
 
-size_t edit_distance(const std::string& a, const std::string& b) {
-  std::vector<size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), size_t{0});
-  for (const char c : a) {
-    size_t diagonal = row[0]++;
-    for (size_t j = 1; j <= b.size(); ++j) {
-      const size_t best = std::min({row[j] + 1, row[j - 1] + 1, diagonal + (c == b[j - 1] ? 0 : 1)});
-      diagonal = std::exchange(row[j], best);
-    }
-  }
-  return row.back();
-}
-
 // The nearest name that is a slip of the hand away, or that holds or is held by the given one.
 const TensorSpec* nearest(std::string_view name, const std::vector<TensorSpec>& specs) {
   const std::string given = lowered(name);
@@ -70,7 +58,7 @@ const TensorSpec* nearest(std::string_view name, const std::vector<TensorSpec>& 
   size_t least = SIZE_MAX;
   for (const TensorSpec& spec : specs) {
     const std::string known = lowered(spec.name);
-    const size_t distance = edit_distance(given, known);
+    const size_t distance = edit_distance(given, known, std::max(given.size(), known.size()));
     const bool nested = std::min(given.size(), known.size()) >= 3 &&
                         (known.find(given) != std::string::npos || given.find(known) != std::string::npos);
     if (distance >= least || !(nested || 3 * distance <= std::max(given.size(), known.size()) + 1)) continue;

@@ -8,7 +8,6 @@ import pytest
 import sprat
 from small_models import echo, serialized
 from sprat import _core
-from sprat._load import compile_native
 
 ONNX_TYPES = {
     "float": "float32",
@@ -19,7 +18,7 @@ ONNX_TYPES = {
 
 
 def native(source):
-    return compile_native(source, threads=1).method()
+    return sprat.load(source, threads=1)._native.method()
 
 
 @pytest.mark.parametrize(("onnx_type", "dtype"), ONNX_TYPES.items())

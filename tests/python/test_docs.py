@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import sprat
 from small_models import BLOCK, BLOCK_WEIGHTS, COLOUR_CLASSIFIER, random, save
 
 ROOT = Path(__file__).parents[2]
@@ -45,6 +46,7 @@ def samples(folder):
     save(ENCODER, "encoder.onnx", table=random(10, 4))
     save(BLOCK, "block.onnx", **BLOCK_WEIGHTS)
     Path("groups.json").write_text(blocks(ROOT / "docs/splitting.md", "json")[0])
+    sprat.load("model.onnx").save("model.sprat")
     Image.new("RGB", (320, 240), "green").save("photo.jpg")
     Path("labels.txt").write_text("red\ngreen\nblue\n")
     ids = np.arange(6).reshape(2, 3)

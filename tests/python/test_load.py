@@ -16,14 +16,18 @@ def test_public_names_are_pinned():
         "Method",
         "Model",
         "Outputs",
+        "Profile",
+        "Signal",
         "TensorSpec",
+        "binary",
         "device_counters",
         "keep_warm",
         "load",
+        "load_async",
     ]
     method, model = ({n for n in dir(kind) if n[0] != "_"} for kind in (sprat.Method, sprat.Model))
-    assert method == {"inputs", "outputs", "run"}
-    assert model == method | {"methods"}
+    assert method == {"inputs", "outputs", "run", "run_async"}
+    assert model == method | {"methods", "save", "to_bytes", "trim"}
 
 
 def test_version_is_the_projects():

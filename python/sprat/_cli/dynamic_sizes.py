@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from pathlib import Path
 
+from sprat import _core
 from sprat._cli import terminal
 from sprat._cli.input_names import list_inputs, split_input_name
 from sprat._errors import refusal
+from sprat._method import specs_of
 from sprat._tensor_spec import TensorSpec
 
 # At most 18 digits, so that a size fits in 64 bits.
@@ -47,6 +50,21 @@ class DynamicSizes:
                 f"give one with --shape {spec.name}=N,N,...",
             )
         return shape
+
+
+def fixed_shapes(
+    model: Path, sizes: list[str] | None, shapes: list[str] | None
+) -> dict[str, list[int]]:
+    """The shapes to compile the inputs for. A size that stays dynamic is -1."""
+    if not sizes and not shapes:
+        return {}
+    specs = specs_of(_core.declared_inputs(str(model)))
+    settled = DynamicSizes(specs, sizes, shapes)
+    return {
+        spec.name: [size if isinstance(size, int) else -1 for size in shape]
+        for spec in specs
+        if (shape := settled.shape_of(spec)) is not None
+    }
 
 
 def _parse_size(argument: str, specs: Sequence[TensorSpec]) -> tuple[str, int]:

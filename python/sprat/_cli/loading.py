@@ -7,8 +7,11 @@ from typing import TYPE_CHECKING
 
 from sprat import _core
 from sprat._cli import terminal
-from sprat._load import compile_native
-from sprat._model import Model
+from sprat._calls import begin, finish
+from sprat._compile import MAIN_METHOD
+from sprat._errors import refusal
+from sprat._load import LoadOptions, loading
+from sprat._method import Method
 from sprat._placement import placement_of
 
 if TYPE_CHECKING:
@@ -17,7 +20,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class LoadedModel:
-    model: Model
+    model: Method
     native: _core.Method
     threads: int
     seconds: float
@@ -26,27 +29,38 @@ class LoadedModel:
 def load_model(
     source: Path | bytes,
     *,
+    method: str | None = None,
     threads: int | None = None,
-    backends: str = "cpu",
+    backends: str | None = None,
     placement: "Placement | None" = None,
+    cache: Path | None = None,
     dump_passes: Path | None = None,
 ) -> LoadedModel:
+    options: LoadOptions = {"threads": threads, "backends": backend_names(backends), "cache": cache}
+    if dump_passes:
+        dump_passes.mkdir(parents=True, exist_ok=True)
+    with terminal.working("Loading"):
+        start = time.perf_counter()
+        model = finish(begin(), loading(source, options, placement, str(dump_passes or "")))
+        seconds = time.perf_counter() - start
+    names = list(model.methods)
+    chosen = method or (names[0] if len(names) == 1 else MAIN_METHOD)
+    if chosen not in names:
+        listed = ", ".join(f'"{name}"' for name in names)
+        raise refusal(
+            "invalid_argument", f"the model has the methods {listed}; choose one with --method"
+        )
+    native = model._native
+    return LoadedModel(model.methods[chosen], native.method(chosen), native.threads, seconds)
+
+
+def backend_names(backends: str | None) -> list[str] | None:
+    if backends is None:
+        return None
     names = [name.strip() for name in backends.split(",")]
     if not all(names):
         raise terminal.usage_error("--backends", f'expected names such as "cpu", got "{backends}"')
-    if dump_passes:
-        dump_passes.mkdir(parents=True, exist_ok=True)
-    with terminal.working("Compiling"):
-        start = time.perf_counter()
-        native = compile_native(
-            source,
-            threads=threads,
-            backends=names,
-            placement=placement,
-            dump_passes=str(dump_passes or ""),
-        )
-        seconds = time.perf_counter() - start
-    return LoadedModel(Model(native), native.method(), native.threads, seconds)
+    return names
 
 
 def placement_from(

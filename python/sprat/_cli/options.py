@@ -6,17 +6,24 @@ from typing import Annotated
 import typer
 
 ModelPath = Annotated[
-    Path, typer.Argument(metavar="MODEL", help="An ONNX file.", readable=False, show_default=False)
+    Path,
+    typer.Argument(
+        metavar="MODEL",
+        help="An ONNX file or a context binary.",
+        readable=False,
+        show_default=False,
+    ),
 ]
 Threads = Annotated[
     int | None,
     typer.Option(min=1, metavar="N", help="Threads to compute on.", show_default="all cores"),
 ]
 Backends = Annotated[
-    str,
+    str | None,
     typer.Option(
         metavar="NAME,...",
         help="Back ends in order of preference: cpu, reference. Without cpu, nothing falls back to it.",
+        show_default="cpu",
     ),
 ]
 GroupsFile = Annotated[
@@ -42,6 +49,15 @@ KeepSmallParts = Annotated[
     bool,
     typer.Option(
         "--keep-small-parts", help="Delegate even parts too small to repay their transfers."
+    ),
+]
+MethodName = Annotated[
+    str | None, typer.Option("--method", metavar="NAME", help="Which of a binary's methods.")
+]
+Cache = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FOLDER", readable=False, help="Keep the compiled model there, for next time."
     ),
 ]
 DumpPasses = Annotated[

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from sprat._element_types import Array
-from sprat._model import Model
+from sprat._method import Method
 
 _FEWEST_RUNS = 3  # The fewest of which the median ignores one disturbed run.
 
@@ -22,7 +22,7 @@ class Latency:
     runs: int
 
 
-def measure_latency(model: Model, inputs: Mapping[str, Array], seconds: float) -> Latency:
+def measure_latency(model: Method, inputs: Mapping[str, Array], seconds: float) -> Latency:
     def timed_run() -> float:
         start = time.perf_counter()
         model.run(inputs)

@@ -25,7 +25,9 @@ def bench(
     shapes: options.Shapes = None,
     seconds: Annotated[float, typer.Option(metavar="S", help="How long to measure for.")] = 2,
     threads: options.Threads = None,
-    backends: options.Backends = "cpu",
+    method: options.MethodName = None,
+    cache: options.Cache = None,
+    backends: options.Backends = None,
     groups: options.GroupsFile = None,
     pins: options.Pins = None,
     exclusions: options.Exclusions = None,
@@ -36,7 +38,9 @@ def bench(
     if not 0 <= seconds < math.inf:
         raise terminal.usage_error("--seconds", f"expected 0 or more, got {seconds:g}")
     placement = placement_from(groups, pins, exclusions, keep_small_parts)
-    loaded = load_model(model, threads=threads, backends=backends, placement=placement)
+    loaded = load_model(
+        model, threads=threads, method=method, cache=cache, backends=backends, placement=placement
+    )
     specs = loaded.model.inputs
     given = gather_inputs(
         specs, input_files, DynamicSizes(specs, sizes, shapes), pictures=PictureOptions(), seed=seed

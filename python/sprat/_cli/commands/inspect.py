@@ -6,12 +6,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from sprat import _core, binary
 from sprat._cli import options, terminal, units
+from sprat._cli.binary_report import binary_as_json, show_binary, specs_as_json
 from sprat._cli.dynamic_sizes import DynamicSizes
 from sprat._cli.loading import load_model, placement_from
 from sprat._cli.split_report import show_nodes, show_split
 from sprat._core import Error
-from sprat._model import Model
+from sprat._errors import refusal
+from sprat._method import Method
 from sprat._tensor_spec import TensorSpec, type_text
 
 if TYPE_CHECKING:
@@ -19,6 +22,7 @@ if TYPE_CHECKING:
 
 EXAMPLE = "Example: sprat inspect model.onnx --size batch=1"
 
+_OF_A_COMPILE = {"operators", "highest_rank_before", "highest_rank_after", "parts", "broken_groups"}
 _UNKNOWN = "depends on the inputs' sizes; see --size"
 _COMPILED_LATE = (
     "This model's graph depends on its inputs' values or ranks, so it has no kernels or weights "
@@ -40,7 +44,8 @@ def inspect(
         bool, typer.Option("--graph", help="Print the optimised graph instead.")
     ] = False,
     as_json: options.Json = False,
-    backends: options.Backends = "cpu",
+    method: options.MethodName = None,
+    backends: options.Backends = None,
     groups: options.GroupsFile = None,
     pins: options.Pins = None,
     exclusions: options.Exclusions = None,
@@ -52,8 +57,21 @@ def inspect(
         raise terminal.usage_error(
             "--graph", "it cannot be combined with --json, --steps or --nodes"
         )
+    summary = binary.describe(model) if _core.is_binary(str(model)) else None
+    if summary and (graph or nodes):
+        raise refusal("invalid_argument", f"{model}: --graph and --nodes need the ONNX file")
+    if summary and not method:
+        # This much needs no device.
+        if as_json:
+            terminal.print_json(binary_as_json(summary))
+        else:
+            show_binary(str(model), summary)
+            terminal.note("--method NAME loads it, and shows that method's kernels and cost.")
+        return
     placement = placement_from(groups, pins, exclusions, keep_small_parts)
-    loaded = load_model(model, backends=backends, placement=placement, dump_passes=dump_passes)
+    loaded = load_model(
+        model, method=method, backends=backends, placement=placement, dump_passes=dump_passes
+    )
     if graph:
         for line in loaded.native.text().rstrip("\n").split("\n"):
             terminal.say(line)
@@ -61,14 +79,15 @@ def inspect(
 
     specs = loaded.model.inputs
     description = loaded.native.describe(_settled_shapes(specs, DynamicSizes(specs, sizes, shapes)))
-    if not description["steps"]:
+    if not description["steps"] and not summary:
         try:
             loaded.native.text()
         except Error:
             terminal.note(_COMPILED_LATE)
     if as_json:
-        ports = {"inputs": _as_json(specs), "outputs": _as_json(loaded.model.outputs)}
-        terminal.print_json({**ports, **description})
+        ports = {"inputs": specs_as_json(specs), "outputs": specs_as_json(loaded.model.outputs)}
+        facts = {k: v for k, v in description.items() if not summary or k not in _OF_A_COMPILE}
+        terminal.print_json({**ports, **facts})
         return
     _show_summary(loaded.model, description)
     if description["parts"]:
@@ -88,18 +107,15 @@ def _settled_shapes(specs: Sequence[TensorSpec], sizes: DynamicSizes) -> dict[st
     return shapes
 
 
-def _as_json(specs: Sequence[TensorSpec]) -> list[dict[str, object]]:
-    return [{"name": spec.name, "dtype": spec.dtype.name, "shape": spec.shape} for spec in specs]
-
-
-def _show_summary(model: Model, description: "Description") -> None:
+def _show_summary(model: Method, description: "Description") -> None:
     for title, specs in (("Inputs", model.inputs), ("Outputs", model.outputs)):
         terminal.heading(title)
         terminal.table([[spec.name, type_text(spec.dtype, spec.shape)] for spec in specs])
 
     operators = Counter(description["operators"])
-    terminal.heading(f"Operators in the file ({units.counted(operators.total(), 'node')})")
-    terminal.table([[str(count), name] for name, count in operators.most_common()], right=[0])
+    if operators:
+        terminal.heading(f"Operators in the file ({units.counted(operators.total(), 'node')})")
+        terminal.table([[str(count), name] for name, count in operators.most_common()], right=[0])
 
     kernels = Counter(_where(step) for step in description["steps"])
     terminal.heading(f"Kernels after compiling ({units.counted(kernels.total(), 'step')})")
@@ -112,7 +128,11 @@ def _show_summary(model: Model, description: "Description") -> None:
         [
             ["weights", units.byte_size(description["weight_bytes"])],
             ["working memory", _UNKNOWN if arena is None else units.byte_size(arena)],
-            ["highest rank", f"{before} as imported, {after} after compiling"],
+            *(
+                [["highest rank", f"{before} as imported, {after} after compiling"]]
+                if operators
+                else []
+            ),
             ["arithmetic", _UNKNOWN if flops is None else units.operation_count(flops)],
         ]
     )

@@ -7,9 +7,8 @@ import typer
 
 from sprat import _core
 from sprat._cli import options, terminal, units
-from sprat._cli.dynamic_sizes import DynamicSizes
+from sprat._cli.dynamic_sizes import fixed_shapes
 from sprat._errors import refusal
-from sprat._method import specs_of
 
 if TYPE_CHECKING:
     from sprat._core import FileFigures, OptimizeReport
@@ -50,7 +49,7 @@ def optimize(
 ) -> None:
     """Rewrite a model as standard ONNX, for any engine."""
     with terminal.working("Optimising"):
-        fixed = _fixed_shapes(model, sizes, shapes)
+        fixed = fixed_shapes(model, sizes, shapes)
         largest_file = 0 if external_data else None
         report = _core.optimize_file(str(model), str(output), max_rank, fixed, largest_file)
     if as_json:
@@ -60,21 +59,6 @@ def optimize(
     if max_rank is not None and report["after"]["highest_rank"] > max_rank:
         message = f"{output} was written, but still holds tensors above rank {max_rank}"
         raise refusal("unsupported", message)
-
-
-def _fixed_shapes(
-    model: Path, sizes: list[str] | None, shapes: list[str] | None
-) -> dict[str, list[int]]:
-    """A size that stays dynamic is -1."""
-    if not sizes and not shapes:
-        return {}
-    specs = specs_of(_core.declared_inputs(str(model)))
-    settled = DynamicSizes(specs, sizes, shapes)
-    return {
-        spec.name: [size if isinstance(size, int) else -1 for size in shape]
-        for spec in specs
-        if (shape := settled.shape_of(spec)) is not None
-    }
 
 
 def _show_report(report: "OptimizeReport", output: Path, max_rank: int | None) -> None:

@@ -85,7 +85,9 @@ def run(
         bool, typer.Option("--bgr", help="Pictures: blue first, also in --mean and --std.")
     ] = False,
     threads: options.Threads = None,
-    backends: options.Backends = "cpu",
+    method: options.MethodName = None,
+    cache: options.Cache = None,
+    backends: options.Backends = None,
     groups: options.GroupsFile = None,
     pins: options.Pins = None,
     exclusions: options.Exclusions = None,
@@ -102,7 +104,13 @@ def run(
 
     placement = placement_from(groups, pins, exclusions, keep_small_parts)
     loaded = load_model(
-        model, threads=threads, backends=backends, placement=placement, dump_passes=dump_passes
+        model,
+        threads=threads,
+        method=method,
+        cache=cache,
+        backends=backends,
+        placement=placement,
+        dump_passes=dump_passes,
     ).model
     inputs = gather_inputs(
         loaded.inputs,

@@ -1,0 +1,44 @@
+"""Shows what a context binary says of itself."""
+
+import dataclasses
+from collections.abc import Sequence
+
+from sprat._cli import terminal, units
+from sprat._tensor_spec import TensorSpec
+from sprat.binary import Summary
+
+
+def specs_as_json(specs: Sequence[TensorSpec]) -> list[dict[str, object]]:
+    return [{"name": spec.name, "dtype": spec.dtype.name, "shape": spec.shape} for spec in specs]
+
+
+def binary_as_json(summary: Summary) -> dict[str, object]:
+    return {
+        "version": summary.version,
+        "bytes": summary.size,
+        "structure_bytes": summary.structure_size,
+        "methods": {
+            name: {"inputs": specs_as_json(inputs), "outputs": specs_as_json(summary.outputs[name])}
+            for name, inputs in summary.inputs.items()
+        },
+        "needs": [
+            {"backend": name, "has_fallback": spare} for name, spare in summary.needs.items()
+        ],
+        "options": summary.options,
+        "sections": [dataclasses.asdict(section) for section in summary.sections],
+    }
+
+
+def show_binary(title: str, summary: Summary) -> None:
+    terminal.heading(f"{title} ({units.byte_size(summary.size)}, format {summary.version})")
+    rows = []
+    for name, inputs in summary.inputs.items():
+        takes, gives = (", ".join(map(str, specs)) for specs in (inputs, summary.outputs[name]))
+        rows.append(["method", f"{name}({takes}) -> ({gives})"])
+    for name, has_fallback in summary.needs.items():
+        rows.append(["needs", name + (", or else the CPU" if has_fallback else "")])
+    rows += [["option", f"{name}: {value}"] for name, value in summary.options if name != "backend"]
+    for section in summary.sections:
+        readers = "shared" if section.method is None else f"of {section.method}"
+        rows.append(["weights", f"{units.byte_size(section.size)} {readers}"])
+    terminal.table(rows)

@@ -1,0 +1,175 @@
+"""All that a compile takes, checked and in the form that the library takes."""
+
+import contextlib
+import dataclasses
+import numbers
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from sprat import _core
+from sprat._conversion import is_plain
+from sprat._element_types import Array, is_bfloat16
+from sprat._errors import refusal
+from sprat._sources import checked_source, onnx_source
+
+if TYPE_CHECKING:
+    from sprat._core import Placement, Settings, _MethodSource
+
+Shapes: TypeAlias = Mapping[str, Sequence[int]]
+Values: TypeAlias = Mapping[str, object]
+
+MAIN_METHOD = "main"
+
+_LARGEST_C_INT = 2**31 - 1
+_LARGEST_SIZE = 2**63 - 1
+
+
+@dataclasses.dataclass(frozen=True)
+class Recipe:
+    methods: list["_MethodSource"]
+    backends: list[str]
+    settings: "Settings"
+    placement: "Placement"
+    cpu_fallback: bool
+    cache: str
+    cache_size: int | None
+    dump_passes: str = ""
+    folder: str = dataclasses.field(default_factory=lambda: _working_folder())
+
+    def from_anywhere(self) -> "Recipe":
+        """The same for a process with another working folder."""
+        methods: list[_MethodSource] = [
+            (name, str(Path(self.folder, file)) if isinstance(file, str) else file, shapes, values)
+            for name, file, shapes, values in self.methods
+        ]
+        return dataclasses.replace(self, methods=methods, cache="", dump_passes="")
+
+
+def recipe_of(source: object, options: Mapping[str, Any], placement: "Placement") -> Recipe:
+    cache = options.get("cache")
+    if not (cache is None or isinstance(cache, str | os.PathLike)):
+        raise refusal("invalid_argument", f"cache is {cache!r}; give the path of a folder")
+    return Recipe(
+        methods=_methods_of(source, options.get("shapes"), options.get("values")),
+        backends=checked_backends(options.get("backends")) or ["cpu"],
+        settings=checked_settings(options),
+        placement=placement,
+        cpu_fallback=bool(options.get("cpu_fallback")),
+        cache=os.fsdecode(cache or ""),
+        cache_size=_checked_bytes("cache_size", options.get("cache_size")),
+    )
+
+
+def checked_backends(backends: object) -> list[str]:
+    if backends is None:
+        return []
+    if isinstance(backends, Sequence) and not isinstance(backends, str):
+        names = list(backends)
+        if names and all(isinstance(name, str) for name in names):
+            return names
+    raise refusal(
+        "invalid_argument", f'backends is {backends!r}; give a list of names, such as ["cpu"]'
+    )
+
+
+def checked_settings(options: Mapping[str, Any]) -> "Settings":
+    settings: Settings = {}
+    if (threads := options.get("threads")) is not None:
+        if not (isinstance(threads, numbers.Integral) and 1 <= int(threads) <= _LARGEST_C_INT):
+            message = f"threads is {threads!r}; give a count from 1, or None for all cores"
+            raise refusal("invalid_argument", message)
+        settings["threads"] = int(threads)
+    if (limit := _checked_bytes("memory_limit", options.get("memory_limit"))) is not None:
+        settings["memory_limit"] = limit
+    if options.get("strict") is not None:
+        settings["strict"] = bool(options["strict"])
+    if options.get("verify_weights") is not None:
+        settings["verify_weights"] = bool(options["verify_weights"])
+    return settings
+
+
+def _working_folder() -> str:
+    try:
+        return str(Path.cwd())
+    except OSError:
+        return ""
+
+
+def _checked_bytes(name: str, count: object) -> int | None:
+    if count is None:
+        return None
+    if isinstance(count, numbers.Integral) and 0 <= int(count) <= _LARGEST_SIZE:
+        return int(count)
+    raise refusal("invalid_argument", f"{name} is {count!r}; give a number of bytes")
+
+
+def _methods_of(source: object, shapes: object, values: object) -> list["_MethodSource"]:
+    if not (shapes is None or isinstance(shapes, Mapping)):
+        raise _wrong_shapes(shapes)
+    if not (values is None or isinstance(values, Mapping)):
+        raise refusal("invalid_argument", "values must map the names of inputs to arrays")
+    fixed = (shapes or {}, values or {})
+    named = [name for each in fixed if _goes_by_method(each) for name in each]
+
+    if isinstance(source, Mapping):
+        sources = {name: onnx_source(checked_source(file)) for name, file in source.items()}
+    else:
+        sources = dict.fromkeys(named or [MAIN_METHOD], onnx_source(checked_source(source)))
+    for name in [*sources, *named]:
+        if not isinstance(name, str):
+            raise refusal("invalid_argument", f"a method's name is {name!r}; give a string")
+        if name not in sources:
+            message = (
+                f"inputs are fixed for the method {name!r}, but there are only {list(sources)}"
+            )
+            raise refusal("invalid_argument", message)
+    shapes_of, values_of = (
+        each if _goes_by_method(each) else dict.fromkeys(sources, each) for each in fixed
+    )
+    return [
+        (
+            name,
+            file,
+            _checked_shapes(shapes_of.get(name, {})),
+            _checked_values(values_of.get(name, {})),
+        )
+        for name, file in sources.items()
+    ]
+
+
+def _goes_by_method(fixed: Mapping[Any, object]) -> bool:
+    return any(isinstance(entry, Mapping) for entry in fixed.values())
+
+
+def _checked_values(values: object) -> dict[str, Array]:
+    with contextlib.suppress(TypeError, ValueError):
+        if isinstance(values, Mapping) and all(isinstance(name, str) for name in values):
+            arrays = {name: np.array(value, order="C") for name, value in values.items()}
+            if all(is_plain(a.dtype) and not is_bfloat16(a.dtype) for a in arrays.values()):
+                return arrays
+    raise refusal("invalid_argument", "values must map the names of inputs to arrays")
+
+
+def _checked_shapes(shapes: object) -> dict[str, list[int]]:
+    if not isinstance(shapes, Mapping):
+        raise _wrong_shapes(shapes)
+    for name, shape in shapes.items():
+        if not (isinstance(name, str) and isinstance(shape, list | tuple)):
+            raise _wrong_shapes({name: shape})
+        if not all(
+            isinstance(n, numbers.Integral) and -1 <= int(n) <= _LARGEST_SIZE for n in shape
+        ):
+            raise _wrong_shapes({name: shape})
+    return {name: [int(size) for size in shape] for name, shape in shapes.items()}
+
+
+def _wrong_shapes(shapes: object) -> _core.Error:
+    return refusal(
+        "invalid_argument",
+        f'shapes holds {shapes!r}; give each input a list of sizes, as in {{"x": (1, 128)}}, '
+        "with -1 for one that stays dynamic",
+    )

@@ -1,0 +1,41 @@
+"""The forms in which a caller can give a model, in those that the library takes."""
+
+import io
+import os
+from typing import IO, TYPE_CHECKING, Any, TypeAlias
+
+from sprat._errors import refusal
+
+if TYPE_CHECKING:
+    from sprat._core import _Source
+
+Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes]
+
+
+def checked_source(source: Any) -> "_Source":
+    """Gives a path, a contiguous buffer, or a descriptor with an offset."""
+    if isinstance(source, str | os.PathLike):
+        return os.fsdecode(source)
+    if isinstance(source, io.BytesIO):
+        return source.getvalue()[source.tell() :]
+    if isinstance(source, io.BufferedReader | io.BufferedRandom | io.FileIO):
+        if source.closed or not source.seekable():
+            raise refusal("io", "the file is closed or a pipe; pass its path or its bytes")
+        source.flush()
+        return source.fileno(), source.tell()
+    try:
+        view = source if isinstance(source, bytes) else memoryview(source)
+    except TypeError:
+        message = f"expected the path or the bytes of a model, got {type(source).__name__}"
+        if hasattr(source, "SerializeToString"):
+            message += "; pass model.SerializeToString()"
+        raise refusal("invalid_argument", message) from None
+    return view if isinstance(view, bytes) or view.c_contiguous else view.tobytes()
+
+
+def onnx_source(source: "_Source") -> str | bytes:
+    """A model keeps reading its source, so a buffer that could change is copied."""
+    if isinstance(source, tuple):
+        message = "the open file holds no context binary at its position; give an ONNX file by path"
+        raise refusal("invalid_argument", message)
+    return source if isinstance(source, str) else bytes(source)
