@@ -13,7 +13,6 @@ import accuracy
 import catalogue
 import sprat
 from contestant import Contestant, EngineError
-from sprat import _core
 
 # ONNX Runtime's threads spin for tens of milliseconds after a run, at the next engine's cost.
 _PAUSE_SECONDS = 0.1

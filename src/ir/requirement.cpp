@@ -8,7 +8,8 @@
 namespace sprat::ir {
 namespace {
 
-constexpr std::array<std::string_view, 4> kNames = {"equal", "at_most", "broadcasts_with", "broadcasts_to"};
+constexpr std::array<std::string_view, 4> kRelationNames = {"equal", "at_most", "broadcasts_with",
+                                                            "broadcasts_to"};
 
 /// Exact if both are constants.
 bool always_holds(Relation relation, const Dim& left, const Dim& right) {
@@ -52,12 +53,12 @@ bool never_holds(Relation relation, const Dim& left, const Dim& right) {
 
 }  // namespace
 
-std::string_view to_string(Relation relation) { return kNames.at(static_cast<size_t>(relation)); }
+std::string_view to_string(Relation relation) { return kRelationNames.at(static_cast<size_t>(relation)); }
 
 std::optional<Relation> relation_named(std::string_view name) {
-  const auto found = std::find(kNames.begin(), kNames.end(), name);
-  if (found == kNames.end()) return std::nullopt;
-  return static_cast<Relation>(found - kNames.begin());
+  const auto found = std::find(kRelationNames.begin(), kRelationNames.end(), name);
+  if (found == kRelationNames.end()) return std::nullopt;
+  return static_cast<Relation>(found - kRelationNames.begin());
 }
 
 void Requirement::check(const Bindings& bindings) const {

@@ -19,7 +19,7 @@ namespace {
 /// A constant up to this many elements is transposed once, for nothing; a larger one is a weight.
 constexpr int64_t kMaxFreeConstant = 1 << 20;
 /// A transpose between two reshapes, and one that use_channels_last put beside them.
-constexpr size_t kMaxChain = 4;
+constexpr size_t kMaxLayoutSteps = 4;
 /// Real groups meet one or two orders at their edge; the cap keeps the time linear.
 constexpr size_t kMaxCandidates = 4;
 
@@ -116,7 +116,7 @@ struct Crossing {
 Crossing entry_of(const Value* value, const std::unordered_set<const Node*>& members) {
   Crossing entry{.value = value, .is_entry = true};
   if (value->constant() != nullptr) return entry;
-  for (const Node* node = value->producer(); is_layout(node) && entry.chain.size() < kMaxChain;
+  for (const Node* node = value->producer(); is_layout(node) && entry.chain.size() < kMaxLayoutSteps;
        node = node->input(0)->only_user() != nullptr ? node->input(0)->producer() : nullptr) {
     entry.chain.insert(entry.chain.begin(), node);
   }
@@ -151,7 +151,7 @@ std::vector<Crossing> find_crossings(std::span<Node* const> group) {
     for (const Use& use : node->output()->uses()) {
       if (members.contains(use.node)) continue;
       Crossing exit{.value = node->output(), .is_exit = true};
-      for (const Node* next = use.node; is_layout(next) && exit.chain.size() < kMaxChain;
+      for (const Node* next = use.node; is_layout(next) && exit.chain.size() < kMaxLayoutSteps;
            next = next->output()->only_user()) {
         exit.chain.push_back(next);
       }

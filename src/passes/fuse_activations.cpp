@@ -31,11 +31,11 @@ struct Term {
 /// Like terms are never added up, because what cancels on paper may not in floating point.
 using Polynomial = std::vector<Term>;
 
-bool is_close(const Polynomial& found, const Polynomial& wanted, DType dtype) {
+bool has_close_terms(const Polynomial& found, const Polynomial& wanted, DType dtype) {
   return found.size() == wanted.size() && std::ranges::all_of(wanted, [&](const Term& term) {
            return std::ranges::any_of(found, [&](const Term& other) {
              return other.x_power == term.x_power && other.gate_power == term.gate_power &&
-                    passes::is_close(other.coefficient, term.coefficient, dtype);
+                    is_close(other.coefficient, term.coefficient, dtype);
            });
          });
 }
@@ -124,7 +124,7 @@ bool fuse_at_gate(Graph& graph, const Node* gate) {
   const DType dtype = gate->output()->dtype();
   Expansion before;
   const auto argument = before.of(gate->input(0));
-  if (!argument || !is_close(*argument, activation->argument, dtype)) return false;
+  if (!argument || !has_close_terms(*argument, activation->argument, dtype)) return false;
 
   Node* last = gate->output()->only_user();
   for (int step = 0; step < kMaxStepsBehindGate && is_arithmetic(last);
@@ -132,7 +132,7 @@ bool fuse_at_gate(Graph& graph, const Node* gate) {
     Expansion whole = before;
     whole.gate = gate->output();
     const auto result = whole.of(last);
-    if (!result || !is_close(*result, activation->result, dtype) ||
+    if (!result || !has_close_terms(*result, activation->result, dtype) ||
         last->output()->rank() != whole.x->rank()) {
       continue;
     }

@@ -20,7 +20,7 @@ namespace {
 /// How far before the product a scale is looked for: beyond the splitting of heads and the transpose of k.
 constexpr int kMaxViews = 6;
 /// A factor beyond this, or below its reciprocal, is there to keep the product in range.
-constexpr double kMaxFactor = 1 << 12;
+constexpr double kMaxMergedFactor = 1 << 12;
 
 /// All axes but the last two.
 Shape batch_of(const Value* value) { return {value->shape().begin(), value->shape().end() - 2}; }
@@ -118,7 +118,7 @@ class AttentionBuilder {
     for (int step = 0; step < kMaxViews && operand->only_user() != nullptr; ++step) {
       Node* node = operand->producer();
       const auto scaling = as_scaling(node);
-      if (scaling && std::abs(std::log2(scaling->factor * scale_)) <= std::log2(kMaxFactor)) {
+      if (scaling && std::abs(std::log2(scaling->factor * scale_)) <= std::log2(kMaxMergedFactor)) {
         scale_ *= scaling->factor;
         builder_.absorb(node);
         operand = scaling->operand;

@@ -13,11 +13,11 @@ namespace {
 /// Enough to see through mean(x * x) + epsilon with a few views between.
 constexpr int kSignSearchDepth = 6;
 
-bool is_never_negative(const Value* value, int depth) {
+bool proven_not_negative(const Value* value, int depth) {
   if (const auto number = scalar_of(value)) return *number >= 0;
   const Node* node = value->producer();
   if (node == nullptr || depth == 0 || !is_float(value->dtype())) return false;
-  const auto operand = [&](size_t index) { return is_never_negative(node->input(index), depth - 1); };
+  const auto operand = [&](size_t index) { return proven_not_negative(node->input(index), depth - 1); };
   switch (node->op()) {
     case Op::abs:
     case Op::exp:
@@ -90,7 +90,7 @@ std::optional<Scaling> as_scaling(const Node* node) {
   return Scaling{operand, node->op() == Op::mul ? *number : 1 / *number};
 }
 
-bool is_never_negative(const Value* value) { return is_never_negative(value, kSignSearchDepth); }
+bool is_never_negative(const Value* value) { return proven_not_negative(value, kSignSearchDepth); }
 
 bool covers(const Dim& size, const Dim& other) {
   return other == 1 || other == size || (size != 1 && (size.is_constant() || broadcast(size, other) == size));

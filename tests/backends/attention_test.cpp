@@ -23,11 +23,6 @@ struct Attention {
   std::string attributes = "scale=0.7";
 };
 
-Ints matrices(Ints batch, int64_t rows, int64_t columns) {
-  batch.insert(batch.end(), {rows, columns});
-  return batch;
-}
-
 Case case_of(const Attention& a) {
   GraphText g;
   const std::string mask = a.mask ? g.input(*a.mask) : "";

@@ -21,11 +21,6 @@ struct Product {
   bool also_returned = false;
 };
 
-Ints matrices(Ints batch, int64_t rows, int64_t columns) {
-  batch.insert(batch.end(), {rows, columns});
-  return batch;
-}
-
 Case case_of(const Product& p) {
   GraphText g;
   const std::string a = g.input(matrices(p.a_batch, p.m, p.k));

@@ -48,6 +48,11 @@ class EveryBackend : public ::testing::TestWithParam<NamedBackend> {
   int failures_ = 0;
 };
 
+inline ir::Ints matrices(ir::Ints batch, int64_t rows, int64_t columns) {
+  batch.insert(batch.end(), {rows, columns});
+  return batch;
+}
+
 /// Float32 elements, `values` over and over.
 ir::Tensor repeating(ir::Ints shape, const std::vector<float>& values);
 /// Random float32 elements, of which every `period`th is the next of `values`.

@@ -4,12 +4,12 @@
 namespace sprat::testing {
 namespace {
 
-constexpr const char* kTwoByThree = "float32[2,3] {1, 2, 3, 4, 5, 6}";
+constexpr const char* kSixFloats = "float32[2,3] {1, 2, 3, 4, 5, 6}";
 
 TEST(Reduce, CombinesAlongAnyAxes) {
-  EXPECT_TRUE(gives("reduce axes=[0]", {kTwoByThree}, "float32[1,3] {5, 7, 9}"));
-  EXPECT_TRUE(gives("reduce kind=mean axes=[1]", {kTwoByThree}, "float32[2,1] {2, 5}"));
-  EXPECT_TRUE(gives("reduce kind=product axes=[0,1]", {kTwoByThree}, "float32[1,1] {720}"));
+  EXPECT_TRUE(gives("reduce axes=[0]", {kSixFloats}, "float32[1,3] {5, 7, 9}"));
+  EXPECT_TRUE(gives("reduce kind=mean axes=[1]", {kSixFloats}, "float32[2,1] {2, 5}"));
+  EXPECT_TRUE(gives("reduce kind=product axes=[0,1]", {kSixFloats}, "float32[1,1] {720}"));
   EXPECT_TRUE(gives("reduce axes=[0,2]", {"int32[2,2,2] {1, 2, 3, 4, 5, 6, 7, 8}"}, "int32[1,2,1] {14, 22}"));
   EXPECT_TRUE(gives("reduce kind=mean axes=[0]", {"int32[2] {-3, 0}"}, "int32[1] {-1}"));
   EXPECT_TRUE(gives("reduce kind=min axes=[1]", {"float32[2,2] {nan, 1, 2, 3}"}, "float32[2,1] {nan, 2}"));
@@ -41,17 +41,17 @@ TEST(ArgReduce, SettlesTiesAndNanAsNumPyDoes) {
 }
 
 TEST(Cumsum, RunsEitherWay) {
-  EXPECT_TRUE(gives("cumsum axis=0", {kTwoByThree}, "float32[2,3] {1, 2, 3, 5, 7, 9}"));
-  EXPECT_TRUE(gives("cumsum axis=1 exclusive=true", {kTwoByThree}, "float32[2,3] {0, 1, 3, 0, 4, 9}"));
-  EXPECT_TRUE(gives("cumsum axis=1 reverse=true", {kTwoByThree}, "float32[2,3] {6, 5, 3, 15, 11, 6}"));
+  EXPECT_TRUE(gives("cumsum axis=0", {kSixFloats}, "float32[2,3] {1, 2, 3, 5, 7, 9}"));
+  EXPECT_TRUE(gives("cumsum axis=1 exclusive=true", {kSixFloats}, "float32[2,3] {0, 1, 3, 0, 4, 9}"));
+  EXPECT_TRUE(gives("cumsum axis=1 reverse=true", {kSixFloats}, "float32[2,3] {6, 5, 3, 15, 11, 6}"));
   EXPECT_TRUE(identical(compute("cumsum exclusive=true", {literal("int64[600] {1}")}),
                         compute("iota shape=[600]", {})));
 }
 
 TEST(MatMul, MultipliesAndBroadcastsBatches) {
   EXPECT_TRUE(
-      gives("matmul", {kTwoByThree, "float32[3,2] {1, 2, 3, 4, 5, 6}"}, "float32[2,2] {22, 28, 49, 64}"));
-  EXPECT_TRUE(gives("matmul transpose_b=true", {kTwoByThree, kTwoByThree}, "float32[2,2] {14, 32, 32, 77}"));
+      gives("matmul", {kSixFloats, "float32[3,2] {1, 2, 3, 4, 5, 6}"}, "float32[2,2] {22, 28, 49, 64}"));
+  EXPECT_TRUE(gives("matmul transpose_b=true", {kSixFloats, kSixFloats}, "float32[2,2] {14, 32, 32, 77}"));
   EXPECT_TRUE(gives("matmul", {"int32[2,1,1,2] {1, 2, 3, 4}", "int32[2,2] {1, 10, 100, 1000}"},
                     "int32[2,1,1,2] {201, 2010, 403, 4030}"));
   EXPECT_TRUE(gives("matmul", {"int32[2,1,1,2] {1, 2, 3, 4}", "int32[1,2,2,1] {1, 10, 100, 1000}"},

@@ -6,7 +6,7 @@
 namespace sprat::passes {
 namespace {
 
-bool whole_pipeline(ir::Graph& graph) {
+bool channels_last_pipeline(ir::Graph& graph) {
   optimize(graph, {.channels_last = true});
   return true;
 }
@@ -74,7 +74,7 @@ TEST(CancelTransposes, ATransposeWithinAGroupDoesNotCancel) {
 }
 
 TEST(ChannelsLast, ConvertsOnlyAtTheEdgeOfResidualsGatesAndConcatenations) {
-  EXPECT_TRUE(becomes(whole_pipeline,
+  EXPECT_TRUE(becomes(channels_last_pipeline,
                       plain(R"(graph (%x: float32[s0,2,s1], %w: float32[2,2,1], %z: float32[2,4,1]) {
     %c = conv(%x, %w) PLAIN
     %r = add(%c, %x)
@@ -107,7 +107,7 @@ TEST(ChannelsLast, ConvertsOnlyAtTheEdgeOfResidualsGatesAndConcatenations) {
 }
 
 TEST(ChannelsLast, CancelsAModelsOwnTransposesAndFoldsWhatTheyHid) {
-  EXPECT_TRUE(becomes(whole_pipeline, plain(R"(graph (%x: float32[1,5,2], %w: float32[2,2,1]) {
+  EXPECT_TRUE(becomes(channels_last_pipeline, plain(R"(graph (%x: float32[1,5,2], %w: float32[2,2,1]) {
     %first = transpose(%x) perm=[0,2,1]
     %c = conv(%first, %w) PLAIN
     %n = normalize(%c) axes=[1] epsilon=0.1
@@ -132,7 +132,7 @@ TEST(ChannelsLast, CancelsAModelsOwnTransposesAndFoldsWhatTheyHid) {
 }
 
 TEST(ChannelsLast, AChannelShuffleIsOneSmallTranspose) {
-  EXPECT_TRUE(becomes(whole_pipeline, plain(R"(graph (%x: float32[1,5,6], %w: float32[6,6,1]) {
+  EXPECT_TRUE(becomes(channels_last_pipeline, plain(R"(graph (%x: float32[1,5,6], %w: float32[6,6,1]) {
     %first = transpose(%x) perm=[0,2,1]
     %c = conv(%first, %w) PLAIN
     %groups = reshape(%c) shape=[1,2,3,5]

@@ -17,7 +17,7 @@ constexpr auto kPlain =
   return %y
 })";
 
-std::string fused(std::string_view nodes) {
+std::string attending(std::string_view nodes) {
   const std::string_view plain = kPlain;
   return cat(plain.substr(0, plain.find("%s =")), nodes, "  return %y }");
 }
@@ -35,22 +35,22 @@ TEST(FuseAttention, GathersScalesFromEverywhere) {
       %raw = matmul(%scaled_q, %t)
       %four = constant float32[] {4}
       %s = div(%raw, %four))"),
-                      fused("%y = attention(%q, %k, %v) scale=0.0625")));
+                      attending("%y = attention(%q, %k, %v) scale=0.0625")));
 }
 
 TEST(FuseAttention, LeavesAScaleThatOthersRead) {
   const std::string before =
       with(kPlain, "%s = matmul(%q,", "%scaled = mul(%q, %half)  %s = matmul(%scaled,");
   EXPECT_TRUE(becomes(fuse_attention, with(before, "(%p, %v)", "(%p, %scaled)"),
-                      fused("%scaled = mul(%q, %half)  %y = attention(%scaled, %k, %scaled)")));
+                      attending("%scaled = mul(%q, %half)  %y = attention(%scaled, %k, %scaled)")));
 }
 
 TEST(FuseAttention, CombinesMasksAndScalesThemWithTheScores) {
   EXPECT_TRUE(
-      becomes(fuse_attention, with_steps("%s = add(%m, %raw)"), fused("%y = attention(%q, %k, %v, %m)")));
+      becomes(fuse_attention, with_steps("%s = add(%m, %raw)"), attending("%y = attention(%q, %k, %v, %m)")));
   EXPECT_TRUE(
       becomes(fuse_attention, with_steps("%a = add(%raw, %m)  %b = mul(%a, %half)  %s = sub(%b, %m)"),
-              fused("%a = mul(%m, %half)  %b = sub(%a, %m)  %y = attention(%q, %k, %v, %b) scale=0.5")));
+              attending("%a = mul(%m, %half)  %b = sub(%a, %m)  %y = attention(%q, %k, %v, %b) scale=0.5")));
 }
 
 TEST(FuseAttention, TakesTheGuardAgainstNaN) {
@@ -62,7 +62,7 @@ TEST(FuseAttention, TakesTheGuardAgainstNaN) {
       %nan = is_nan(%p)
       %safe = select(%nan, %zero, %p)
       %y = matmul(%safe, %v))");
-  EXPECT_TRUE(becomes(fuse_attention, before, fused(R"(
+  EXPECT_TRUE(becomes(fuse_attention, before, attending(R"(
       %hidden = constant float32[1,1,4,1] {0, -inf, 0, 0}
       %y = attention(%q, %k, %v, %hidden) zero_nan_weights=true)")));
   EXPECT_TRUE(stays(fuse_attention, with(before, "select(%nan, %zero", "select(%nan, %half")));

@@ -7,7 +7,6 @@ import pytest
 
 import sprat
 from small_models import echo, serialized
-from sprat import _core
 
 ONNX_TYPES = {
     "float": "float32",

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sprat import _core
-from sprat._cli import terminal
 from sprat._calls import begin, finish
+from sprat._cli import terminal
 from sprat._compile import MAIN_METHOD
 from sprat._errors import refusal
 from sprat._load import LoadOptions, loading

@@ -143,7 +143,7 @@ Value* shrink(NodeContext& node) {
   return less(x, x.like(-limit)).select(x + bias, upper).cast(input->dtype());
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kActivationOperators[] = {
     {"Acosh", 1, plain_formula<acosh>},
     {"Asinh", 1, plain_formula<asinh>},
     {"Atanh", 1, plain_formula<atanh>},
@@ -173,6 +173,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family activation_operators() { return kOperators; }
+Family activation_operators() { return kActivationOperators; }
 
 }  // namespace sprat::onnx

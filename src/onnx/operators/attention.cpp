@@ -200,13 +200,13 @@ Value* rotary_embedding(NodeContext& node) {
   return node.cast(node.reshape(y, input->shape()), input->dtype());
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kAttentionOperators[] = {
     {"Attention", 7, attention},
     {"RotaryEmbedding", 4, rotary_embedding},
 };
 
 }  // namespace
 
-Family attention_operators() { return kOperators; }
+Family attention_operators() { return kAttentionOperators; }
 
 }  // namespace sprat::onnx

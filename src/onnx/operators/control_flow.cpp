@@ -323,7 +323,7 @@ Value* scan(NodeContext& node) {
   return give(node, {results.begin(), results.end()});
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kControlFlowOperators[] = {
     {"If", 1, branch},
     {"Loop", Operator::kAnyNumber, loop},
     {"Scan", Operator::kAnyNumber, scan},
@@ -331,6 +331,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family control_flow_operators() { return kOperators; }
+Family control_flow_operators() { return kControlFlowOperators; }
 
 }  // namespace sprat::onnx

@@ -141,7 +141,7 @@ Value* clip(NodeContext& node) {
   return x;
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kElementwiseOperators[] = {
     {"Abs", 1, unary<Op::abs>},
     {"Add", 2, binary<Op::add>},
     {"And", 2, binary<Op::logical_and>},
@@ -189,6 +189,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family elementwise_operators() { return kOperators; }
+Family elementwise_operators() { return kElementwiseOperators; }
 
 }  // namespace sprat::onnx

@@ -99,7 +99,7 @@ Value* one_hot(NodeContext& node) {
   return equal(indices.with(unsqueeze(node, indices, {axis})), places).select(on, off);
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kGeneratorOperators[] = {
     {"Constant", 0, constant}, {"ConstantOfShape", 1, constant_of_shape},
     {"EyeLike", 1, eye_like},  {"OneHot", 3, one_hot},
     {"Range", 3, range},       {"Trilu", 2, trilu},
@@ -107,6 +107,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family generator_operators() { return kOperators; }
+Family generator_operators() { return kGeneratorOperators; }
 
 }  // namespace sprat::onnx

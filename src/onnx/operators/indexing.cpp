@@ -99,7 +99,7 @@ Value* reverse_sequence(NodeContext& node) {
   return node.add(Op::gather_elements, {x, node.broadcast(source, x->shape())}, ir::AxisAttrs{axes[1]});
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kIndexingOperators[] = {
     {"Compress", 2, compress},
     {"Gather", 2, gather<Op::gather>},
     {"GatherElements", 2, gather<Op::gather_elements>},
@@ -113,6 +113,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family indexing_operators() { return kOperators; }
+Family indexing_operators() { return kIndexingOperators; }
 
 }  // namespace sprat::onnx

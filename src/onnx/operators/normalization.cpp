@@ -186,7 +186,7 @@ Value* local_response_normalization(NodeContext& node) {
   return (x / base.map(Op::pow, x.like(node.real("beta", 0.75F)))).cast(node.input(0)->dtype());
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kNormalizationOperators[] = {
     {"BatchNormalization", 5, batch_normalization},
     {"GroupNormalization", 3, group_normalization},
     {"Hardmax", 1, along_axis<hardmax>},
@@ -202,6 +202,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family normalization_operators() { return kOperators; }
+Family normalization_operators() { return kNormalizationOperators; }
 
 }  // namespace sprat::onnx

@@ -219,7 +219,7 @@ Value* einsum(NodeContext& node) {
 // Each step of an Einsum looks at all the operands that are left.
 constexpr size_t kMostEinsumInputs = 64;
 
-constexpr Operator kOperators[] = {
+constexpr Operator kProductOperators[] = {
     {"Einsum", kMostEinsumInputs, einsum},
     {"Gemm", 3, gemm},
     {"MatMul", 2, matmul<Op::matmul>},
@@ -228,6 +228,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family product_operators() { return kOperators; }
+Family product_operators() { return kProductOperators; }
 
 }  // namespace sprat::onnx

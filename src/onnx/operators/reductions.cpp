@@ -86,7 +86,7 @@ Value* cumsum(NodeContext& node) {
       ir::CumsumAttrs{checked_axis(axis[0], x->rank()), node.flag("exclusive"), node.flag("reverse")});
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kReductionOperators[] = {
     {"ArgMax", 1, arg_reduce<false>},
     {"ArgMin", 1, arg_reduce<true>},
     {"CumSum", 2, cumsum},
@@ -107,6 +107,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family reduction_operators() { return kOperators; }
+Family reduction_operators() { return kReductionOperators; }
 
 }  // namespace sprat::onnx

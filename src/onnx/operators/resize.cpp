@@ -222,13 +222,13 @@ Value* resize(NodeContext& node) {
   return resize_axes(node, method, changes_by_scales(node, axes, given(2)));
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kResizeOperators[] = {
     {"Resize", 4, resize},
     {"Upsample", 2, upsample},
 };
 
 }  // namespace
 
-Family resize_operators() { return kOperators; }
+Family resize_operators() { return kResizeOperators; }
 
 }  // namespace sprat::onnx

@@ -97,7 +97,7 @@ Value* split_to_sequence(NodeContext& node) {
   return give_sequence(node, std::move(items));
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kSequenceOperators[] = {
     {"ConcatFromSequence", 1, concat_from_sequence},
     {"SequenceAt", 2, sequence_at},
     {"SequenceConstruct", Operator::kAnyNumber, sequence_construct},
@@ -110,6 +110,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family sequence_operators() { return kOperators; }
+Family sequence_operators() { return kSequenceOperators; }
 
 }  // namespace sprat::onnx

@@ -233,7 +233,7 @@ Value* space_to_depth(NodeContext& node) {
   return node.reshape(x, {s[0], s[1] * block * block, height, width});
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kShapeOperators[] = {
     {"DepthToSpace", 1, depth_to_space},
     {"Expand", 2, expand},
     {"Flatten", 1, flatten},
@@ -249,6 +249,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family shape_operators() { return kOperators; }
+Family shape_operators() { return kShapeOperators; }
 
 }  // namespace sprat::onnx

@@ -143,7 +143,7 @@ Value* center_crop_pad(NodeContext& node) {
   return pad_or_crop(node, x, node.scalar(x->dtype(), 0), std::move(attrs));
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kSlicingOperators[] = {
     {"CenterCropPad", 2, center_crop_pad},
     {"Concat", Operator::kAnyNumber, concat},
     {"Pad", 4, pad},
@@ -153,6 +153,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Family slicing_operators() { return kOperators; }
+Family slicing_operators() { return kSlicingOperators; }
 
 }  // namespace sprat::onnx

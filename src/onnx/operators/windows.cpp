@@ -234,13 +234,13 @@ Value* lp_pool(NodeContext& node) {
   return (means * window_size).map(Op::pow, x.like(1 / p)).cast(node.input(0)->dtype());
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kWindowOperators[] = {
     {"AveragePool", 1, average_pool}, {"Conv", 3, conv},        {"ConvTranspose", 3, conv_transpose},
     {"LpPool", 1, lp_pool},           {"MaxPool", 1, max_pool},
 };
 
 }  // namespace
 
-Family window_operators() { return kOperators; }
+Family window_operators() { return kWindowOperators; }
 
 }  // namespace sprat::onnx

@@ -13,9 +13,9 @@ constexpr int64_t kBlockTiles = 24;
 // The filters whose results are held at once: a whole tile of columns on every instruction set.
 constexpr int64_t kChunkFilters = 64;
 
-enum Operand : uint8_t { kInput, kBias, kResidual, kResult, kPoints, kProducts };
-
 class WinogradConv {
+  enum Operand : uint8_t { kInput, kBias, kResidual, kResult, kPoints, kProducts };
+
  public:
   WinogradConv(const Binder& binder, const Convolution& conv, int64_t side)
       : kernels_(&binder.kernels()),
