@@ -3,7 +3,8 @@
 sprat loads a context binary, or an ONNX file through its compile cache. ONNX Runtime loads its
 saved optimised model, and OpenVINO uses its model cache. Each measurement is a fresh process, the
 engines take turns, and figures are medians. "Allowed" is 1.3 warm runs plus 10 ms. Private memory
-is the growth in anonymous memory. Exits with 1 if a binary's outputs differ from those before saving.
+is the growth in anonymous memory. Exits with 1 if a binary's outputs differ from those before it
+was saved.
 """
 
 import argparse
@@ -103,7 +104,8 @@ def _report(folder: Path, threads: int, rounds: int) -> bool:
     bits = "the same bits" if same else "OTHER BITS"
     print(f"\n{folder.name}: {bits} after saving; arena {(arena or 0) / _MIB:.1f} MiB")
     print(
-        f"  {'':12}{'load ms':>10}{'+ first ms':>12}{'warm ms':>10}{'allowed':>10}{'private MiB':>13}"
+        f"  {'':12}{'load ms':>10}{'+ first ms':>12}{'warm ms':>10}"
+        f"{'allowed':>10}{'private MiB':>13}"
     )
     for engine, figures in turns.items():
         load, first, warm, private = map(statistics.median, zip(*figures, strict=True))

@@ -78,7 +78,7 @@ class Reader : public ByteReader {
   DType dtype();
   Ints ints();
 
-  /// Within a stream, one id is always a size or never.
+  /// One id is always a size or never, until the next graph begins: that may be of another method.
   Symbol symbol();
   /// Whether its symbols will be bound is the caller's to check.
   Dim dim();

@@ -184,6 +184,7 @@ Operation Reader::operation() {
 }
 
 Graph Reader::graph(const Resolve& resolve) {
+  symbol_is_size_.clear();
   Graph read;
   std::vector<Value*> values;
   const auto operands = [&] {

@@ -13,7 +13,8 @@ import sprat
 from small_models import LAYER, LAYER_WEIGHT, layer, random, save, serialized
 
 TABLE = random(300, 64)
-ENCODER = """(int64[n] ids) => (float[n,64] state) { rows = Gather(table, ids)  state = MatMul(rows, w) }"""
+ENCODER = """(int64[n] ids) => (float[n,64] state) {
+    rows = Gather(table, ids)  state = MatMul(rows, w) }"""
 DECODER = (
     """(float[n,64] state) => (float[n,64] y) { mixed = MatMul(state, same)  y = Erf(mixed) }"""
 )

@@ -129,7 +129,8 @@ CONTROL_FLOW = {
     "If": """(float[3,16] x, bool flag) => (float[3,16] y) { y = If(flag) <
         then_branch = a () => (float[3,16] c) { a = Sin(x)  b = Erf(a)  c = Cos(b) },
         else_branch = b () => (float[3,16] d) { d = Neg(x) }> }""",
-    "Loop": """(float[3,16] x, bool flag) => (float[3,16] y) <int64 n = {4}> { y = Loop(n, flag, x) <
+    "Loop": """(float[3,16] x, bool flag) => (float[3,16] y) <int64 n = {4}> {
+    y = Loop(n, flag, x) <
         body = a (int64 i, bool on, float[3,16] v) => (bool more, float[3,16] c) {
             more = Identity(on)  a = Sin(v)  b = Erf(a)  c = Cos(b) }> }""",
     "Scan": """(float[3,16] x, bool flag) => (float[3,16] y) { y = Scan(x) <num_scan_inputs = 1,
@@ -165,7 +166,8 @@ def test_the_cpus_share_of_a_float16_model_stays_on_its_kernels(split):
     assert [(step["backend"], step["reference"]) for step in products] == [("cpu", False)] * 2
 
 
-FORK = """(float[batch,16] x) => (float[batch,16] keys, float[batch,16] values, float[batch,16] odd) {
+FORK = """(float[batch,16] x)
+    => (float[batch,16] keys, float[batch,16] values, float[batch,16] odd) {
     keys = MatMul(x, w1)
     values = MatMul(x, w2)
     odd = Softmax(x)

@@ -22,7 +22,8 @@ Backends = Annotated[
     str | None,
     typer.Option(
         metavar="NAME,...",
-        help="Back ends in order of preference: cpu, reference. Without cpu, nothing falls back to it.",
+        help="Back ends in order of preference: cpu, reference. "
+        "Without cpu, nothing falls back to it.",
         show_default="cpu",
     ),
 ]
