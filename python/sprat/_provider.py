@@ -29,7 +29,8 @@ class Callbacks:
             self.release(index)
         message = (
             f"provide gave a {type(given).__name__} for the section at "
-            f"{self._sections[index].offset}; give a contiguous buffer, or a file descriptor and an offset"
+            f"{self._sections[index].offset}; give a contiguous buffer, "
+            "or a file descriptor and an offset"
         )
         raise refusal("invalid_argument", message)
 
