@@ -139,9 +139,10 @@ class Saver {
   }
 
   void move_weights_out() {
-    const auto outside = std::ranges::stable_partition(inside_, [](const InitializerDraft* each) {
-      return each->tensor.bytes().size() < kSmallestExternalTensor;
-    });
+    const auto first = std::stable_partition(
+        inside_.begin(), inside_.end(),
+        [](const InitializerDraft* each) { return each->tensor.bytes().size() < kSmallestExternalTensor; });
+    const std::span outside(first, inside_.end());
     if (outside.empty()) return;
     AtomicFile& data = data_.emplace(path_.string());
     DataDigest digest;
@@ -159,8 +160,8 @@ class Saver {
     data_path_ = path_.parent_path() / location;
     refuse_to_overwrite(original_, data_path_.string());
     for (size_t i = 0; i < offsets.size(); ++i)
-      graph_ += encode_initializer(*outside.begin()[i], location, offsets[i]);
-    inside_.erase(outside.begin(), outside.end());
+      graph_ += encode_initializer(*outside[i], location, offsets[i]);
+    inside_.erase(first, inside_.end());
   }
 
   const Original& original_;
