@@ -281,13 +281,14 @@ SPRAT_EXPORT sprat_status sprat_compile(const sprat_model* models, size_t model_
 
 /* ---- Saving ---- */
 
-/* Writes a context binary. A file at `path` stays as it was until the new one is whole. */
-SPRAT_EXPORT sprat_status sprat_save(sprat_program* program, const char* path);
+/* Writes a context binary. A file at `path` stays as it was until the new one is whole. Here and below,
+ * `signal` may be null. */
+SPRAT_EXPORT sprat_status sprat_save(sprat_program* program, const char* path, sprat_signal* signal);
 
 /* Sets `*bytes` to the binary's size, and writes it to `buffer` unless that is null. A buffer that is too
  * small gives SPRAT_INVALID_ARGUMENT. */
 SPRAT_EXPORT sprat_status sprat_save_to_memory(sprat_program* program, void* buffer, size_t capacity,
-                                               size_t* bytes);
+                                               sprat_signal* signal, size_t* bytes);
 
 /* ---- Where a binary is ---- */
 
@@ -444,7 +445,7 @@ SPRAT_EXPORT sprat_status sprat_program_info(sprat_program* program, const sprat
 
 /* Checks all the checksums of a whole binary, the weights' too. It opens no device. For a provider's weights,
  * load with SPRAT_CONFIG_VERIFY_WEIGHTS instead. */
-SPRAT_EXPORT sprat_status sprat_verify(const sprat_source* source);
+SPRAT_EXPORT sprat_status sprat_verify(const sprat_source* source, sprat_signal* signal);
 
 /* ---- Running ---- */
 
@@ -520,15 +521,15 @@ typedef struct sprat_api {
   sprat_status (*keep_warm)(sprat_warm_scope**);
   sprat_status (*device_counters_visit)(sprat_counters_visitor, void*);
   sprat_status (*compile)(const sprat_model*, size_t, const sprat_compile_options*, sprat_program**);
-  sprat_status (*save)(sprat_program*, const char*);
-  sprat_status (*save_to_memory)(sprat_program*, void*, size_t, size_t*);
+  sprat_status (*save)(sprat_program*, const char*, sprat_signal*);
+  sprat_status (*save_to_memory)(sprat_program*, void*, size_t, sprat_signal*, size_t*);
   sprat_status (*structure_bytes)(const void*, size_t, size_t*);
   sprat_status (*load)(const sprat_source*, const sprat_load_options*, sprat_program**);
   sprat_status (*load_async)(const sprat_source*, const sprat_load_options*, sprat_load_callback, void*);
   sprat_status (*summarize)(const sprat_source*, sprat_summary**);
   sprat_status (*summary_info)(sprat_summary*, const sprat_info**);
   sprat_status (*program_info)(sprat_program*, const sprat_info**);
-  sprat_status (*verify)(const sprat_source*);
+  sprat_status (*verify)(const sprat_source*, sprat_signal*);
   sprat_status (*session_create)(sprat_program*, const char*, sprat_session**);
   sprat_status (*run)(sprat_session*, const sprat_input*, size_t, sprat_output*, size_t,
                       const sprat_run_options*);

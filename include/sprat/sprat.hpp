@@ -263,10 +263,12 @@ class Program : public detail::Handle<sprat_program> {
   /// It would go with the temporary.
   const sprat_info& info() const&& = delete;
 
-  void save(const char* path) const { check(sprat_save(get(), path)); }
+  void save(const char* path, sprat_signal* signal = nullptr) const {
+    check(sprat_save(get(), path, signal));
+  }
   /// Returns the binary's size, and writes it unless `buffer` is null.
-  size_t save(void* buffer, size_t capacity) const {
-    return detail::result_of<size_t>(sprat_save_to_memory, get(), buffer, capacity);
+  size_t save(void* buffer, size_t capacity, sprat_signal* signal = nullptr) const {
+    return detail::result_of<size_t>(sprat_save_to_memory, get(), buffer, capacity, signal);
   }
 };
 

@@ -56,10 +56,11 @@ class PythonProvider final : public format::WeightProvider {
   std::map<size_t, PythonBuffer> buffers_;
 };
 
-// A `bytes` object never has the alignment, so in Python that is no fault of the caller's.
-std::shared_ptr<const Storage> aligned(std::shared_ptr<const Storage> storage) {
+// A `bytes` object never has the alignment, so in Python that is no fault of the caller's. Whether a later
+// write to the buffer reaches the model must not depend on that chance.
+std::shared_ptr<const Storage> aligned_and_fixed(std::shared_ptr<const PythonBuffer> storage) {
   const std::span bytes = storage->bytes();
-  if (reinterpret_cast<uintptr_t>(bytes.data()) % kAlignment == 0) return storage;
+  if (reinterpret_cast<uintptr_t>(bytes.data()) % kAlignment == 0 && !storage->is_writable()) return storage;
   Memory copy(std::ssize(bytes));
   copy_checking_signal(bytes.data(), copy.size(), copy.data());
   return own(std::move(copy));
@@ -78,10 +79,22 @@ Loader loader_for(nb::handle source, nb::handle callbacks) {
   }
   const auto buffer = std::make_shared<PythonBuffer>(source);
   if (callbacks.is_none())
-    return [buffer](const auto& options) { return format::load_memory(aligned(buffer), options); };
+    return [buffer](const auto& options) { return format::load_memory(aligned_and_fixed(buffer), options); };
   return [buffer, provider = std::make_shared<PythonProvider>(callbacks)](const auto& options) {
     return format::load_provided(buffer->bytes(), provider, options);
   };
+}
+
+// Someone who asks for a second opinion must not get the first again. A list may always end in the CPU.
+void check_all_used(const format::LoadOptions& options, const runtime::Program& program) {
+  for (const auto& device : options.devices) {
+    const auto& contexts = program.spec().contexts;
+    if (device->name() == "cpu" ||
+        std::ranges::count(contexts, device->name(), &runtime::BackendContext::backend) > 0)
+      continue;
+    fail(ErrorCode::invalid_argument, "the binary has no part for the back end ", in_quotes(device->name()),
+         "; compile the ONNX model for that one");
+  }
 }
 
 Model* load_binary(nb::handle source, nb::handle callbacks, const nb::list& backends,
@@ -95,7 +108,9 @@ Model* load_binary(nb::handle source, nb::handle callbacks, const nb::list& back
   std::unique_ptr<Model> model;
   call.perform([&] {
     if (!configurations.empty()) options.devices = devices::backends_named(configurations);
-    model = std::make_unique<Model>(load(options), path);
+    const SharedProgram program = load(options);
+    check_all_used(options, *program);
+    model = std::make_unique<Model>(program, path);
   });
   return model.release();
 }

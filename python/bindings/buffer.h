@@ -25,6 +25,7 @@ class PythonBuffer final : public Storage {
   std::span<const std::byte> bytes() const override {
     return {static_cast<const std::byte*>(view_.buf), static_cast<size_t>(view_.len)};
   }
+  bool is_writable() const { return view_.readonly == 0; }
 
  private:
   Py_buffer view_{};

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <atomic>
 #include <mutex>
 #include <optional>
 
@@ -58,6 +59,15 @@ nb::dict profile_records(const runtime::Profile& profile) {
 
 }  // namespace
 
+WithoutGil::~WithoutGil() {
+  try {
+    PyEval_RestoreThread(state_);
+  } catch (...) {
+    // At exit Python unwinds a daemon thread from here, which our destructors would not survive.
+    for (;;) pause();
+  }
+}
+
 void Call::end() {
   signal_ = Signal::Claim(nullptr);
   profile_ = runtime::Profile::Claim(nullptr);
@@ -65,8 +75,8 @@ void Call::end() {
 
 void Call::perform(const std::function<void()>& work) {
   std::optional<nb::python_error> interruption;
-  const auto interrupted = [this, &interruption] {
-    if (cancelled_ || interruption) return true;
+  const auto interrupted = [&interruption] {
+    if (interruption) return true;
     if (gettid() != getpid()) return false;  // Python runs its handlers on the main thread alone.
     const nb::gil_scoped_acquire gil;
     if (PyErr_CheckSignals() != 0) interruption.emplace();
@@ -74,7 +84,7 @@ void Call::perform(const std::function<void()>& work) {
   };
   std::exception_ptr failure;
   try {
-    const nb::gil_scoped_release released;
+    const WithoutGil released;
     const SignalScope scope(signal_, interrupted);
     work();
   } catch (const std::exception&) {

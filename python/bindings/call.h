@@ -3,7 +3,6 @@
 
 #include <nanobind/nanobind.h>
 
-#include <atomic>
 #include <functional>
 
 #include "base/signal.h"
@@ -13,15 +12,27 @@ namespace sprat::python {
 
 namespace nb = nanobind;
 
+/// Lets go of the GIL for as long as it lives.
+class WithoutGil {
+ public:
+  WithoutGil() : state_(PyEval_SaveThread()) {}
+  WithoutGil(const WithoutGil&) = delete;
+  WithoutGil& operator=(const WithoutGil&) = delete;
+  ~WithoutGil();
+
+ private:
+  PyThreadState* state_;
+};
+
 /// Claims a signal and a profile, either of which may be null. It is made on the caller's thread even where
 /// another will do the work.
 class Call {
  public:
-  Call(Signal* signal, runtime::Profile* profile) : signal_(signal), profile_(profile) {}
+  Call(Signal* signal, runtime::Profile* profile) : signal_(signal ? signal : &spare_), profile_(profile) {}
 
   runtime::Profile* profile() const { return profile_.profile(); }
-  /// Aborts it, and leaves its signal as it is. Safe from any thread.
-  void cancel() { cancelled_ = true; }
+  /// Aborts it, and leaves its signal as it is. Safe from any thread that has the GIL.
+  void cancel() { signal_.abort_call(); }
   /// Lets go of the signal and the profile.
   void end();
 
@@ -30,9 +41,9 @@ class Call {
   void perform(const std::function<void()>& work);
 
  private:
+  Signal spare_;
   Signal::Claim signal_;
   runtime::Profile::Claim profile_;
-  std::atomic<bool> cancelled_ = false;
 };
 
 /// Adds Signal, Profile and Call, and sends the library's log to Python's.

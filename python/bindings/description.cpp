@@ -69,7 +69,10 @@ nb::dict crossing_entry(const runtime::Crossing& crossing) {
   entry["source"] = either(crossing.from);
   entry["target"] = either(crossing.to);
   entry["name"] = shown(crossing.name);
-  entry["type"] = shown(to_string(crossing.type));
+  entry["dtype"] = shown(to_string(crossing.type.dtype));
+  entry["shape"] = list_of(crossing.type.shape, [](const ir::Dim& size) {
+    return size.is_constant() ? nb::object(nb::int_(size.value())) : nb::none();
+  });
   entry["bytes"] = crossing.bytes;
   return entry;
 }

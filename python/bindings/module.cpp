@@ -22,7 +22,7 @@ using compiler::Model;
 
 template <class Work>
 auto without_gil(const Work& work) {
-  const nb::gil_scoped_release released;
+  const WithoutGil released;
   return work();
 }
 
@@ -88,6 +88,15 @@ nb::object read_tensor(nb::handle given_path) {
   return copy.take_arrays()[0];
 }
 
+nb::list files_of(nb::handle given_path) {
+  const std::string path = path_from_python(given_path);
+  nb::list files;
+  files.append(given_path);
+  for (const std::string& file : onnx::data_files_of({map_file(path), path}))
+    files.append(nb::steal(PyUnicode_DecodeFSDefault(file.c_str())));
+  return files;
+}
+
 nb::handle add_exception(nb::module_& module, const char* path, const char* doc) {
   PyObject* type = PyErr_NewExceptionWithDoc(path, doc, PyExc_Exception, nullptr);
   if (!type) throw nb::python_error();
@@ -106,7 +115,6 @@ void add_exceptions(nb::module_& module) {
   static nb::handle internal_type;
   error_type =
       add_exception(module, "sprat.Error", "Something that the user can mend; `code` says what kind.");
-  error_type.attr("code") = shown(to_string(ErrorCode::invalid_argument));
   internal_type = add_exception(module, "sprat._core.InternalError", "A fault in sprat itself.");
   nb::register_exception_translator([](const std::exception_ptr& thrown, void*) {
     try {
@@ -144,7 +152,7 @@ NB_MODULE(_core, module) {
       .def("text", [](const Method& method) { return shown(method.text()); });
   nb::class_<Model>(module, "Model")
       .def_prop_ro("compiles_late", &Model::compiles_late)
-      .def("trim", &Model::trim, nb::call_guard<nb::gil_scoped_release>())
+      .def("trim", &Model::trim, nb::call_guard<WithoutGil>())
       .def_prop_ro("threads", &Model::threads)
       .def_prop_ro("method_names", method_names)
       .def(
@@ -153,13 +161,14 @@ NB_MODULE(_core, module) {
   nb::class_<WarmScope>(module, "KeepWarm")
       .def(nb::init<>())
       .def(
-          "end", [](WarmScope& warm) { warm.scope.reset(); }, nb::call_guard<nb::gil_scoped_release>());
+          "end", [](WarmScope& warm) { warm.scope.reset(); }, nb::call_guard<WithoutGil>());
   module.def("compile", compile, "recipe"_a, "call"_a);
+  module.def("files_of", files_of, "path"_a);
   add_binaries(module);
   module.def("device_counters", device_counters);
   module.def("cpu_isa", [] { return shown(sprat::cpu::best_kernels().name); });
   module.def("measure_peak_gflops", sprat::cpu::measure_peak_gflops, "threads"_a,
-             nb::call_guard<nb::gil_scoped_release>());
+             nb::call_guard<WithoutGil>());
   add_optimize(module);
   module.def("read_tensor", read_tensor, "path"_a);
 }

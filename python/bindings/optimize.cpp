@@ -3,6 +3,7 @@
 #include <nanobind/stl/optional.h>
 
 #include "arguments.h"
+#include "call.h"
 #include "compiler/optimize_file.h"
 #include "compiler/signatures.h"
 #include "description.h"
@@ -15,7 +16,7 @@ nb::list declared_inputs(nb::handle given_path) {
   const std::string path = path_from_python(given_path);
   std::vector<runtime::TensorSpec> inputs;
   {
-    const nb::gil_scoped_release released;
+    const WithoutGil released;
     inputs = std::visit([](const auto& model) { return compiler::signature_of(model).inputs(); },
                         onnx::import_model({map_file(path), path}));
   }
@@ -41,7 +42,7 @@ nb::dict optimize_file(nb::handle source, nb::handle destination, std::optional<
   if (largest_file) options.destination.largest_file = *largest_file;
   compiler::OptimizeReport report;
   {
-    const nb::gil_scoped_release released;
+    const WithoutGil released;
     report = compiler::optimize_file({map_file(path), path}, options);
   }
 

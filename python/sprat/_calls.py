@@ -3,9 +3,10 @@
 import math
 import numbers
 import threading
+import weakref
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from sprat import _core
 from sprat._errors import refusal
@@ -91,8 +92,21 @@ class _CallFuture(Future[Result]):
         return super().cancel()
 
 
+_unfinished: "weakref.WeakSet[Future[Any]]" = weakref.WeakSet()
+
+
+def _cancel_unfinished() -> None:
+    for future in list(_unfinished):
+        future.cancel()
+
+
+# Python joins threads before it runs `atexit`, so this is what its own executors use too.
+threading._register_atexit(_cancel_unfinished)  # type: ignore[attr-defined]
+
+
 def finish_later(call: _core.Call, work: Callable[[_core.Call], Result]) -> Future[Result]:
     future: Future[Result] = _CallFuture(call)
+    _unfinished.add(future)
 
     def serve() -> None:
         try:

@@ -60,7 +60,7 @@ def recipe_of(source: object, options: Mapping[str, Any], placement: "Placement"
         placement=placement,
         cpu_fallback=bool(options.get("cpu_fallback")),
         cache=os.fsdecode(cache or ""),
-        cache_size=_checked_bytes("cache_size", options.get("cache_size")),
+        cache_size=_checked_bytes("cache_size", options.get("cache_size")) or None,
     )
 
 
@@ -79,8 +79,8 @@ def checked_backends(backends: object) -> list[str]:
 def checked_settings(options: Mapping[str, Any]) -> "Settings":
     settings: Settings = {}
     if (threads := options.get("threads")) is not None:
-        if not (isinstance(threads, numbers.Integral) and 1 <= int(threads) <= _LARGEST_C_INT):
-            message = f"threads is {threads!r}; give a count from 1, or None for all cores"
+        if not (isinstance(threads, numbers.Integral) and 0 <= int(threads) <= _LARGEST_C_INT):
+            message = f"threads is {threads!r}; give a count, or 0 for all cores"
             raise refusal("invalid_argument", message)
         settings["threads"] = int(threads)
     if (limit := _checked_bytes("memory_limit", options.get("memory_limit"))) is not None:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from sprat._core import Error
-from sprat._element_types import Array, DType, is_float, is_integer
+from sprat._element_types import Array, DType, is_bfloat16, is_float, is_integer
 from sprat._errors import refusal
 from sprat._tensor_spec import TensorSpec, type_text
 
@@ -35,12 +35,15 @@ def checked_outputs(
         return {}
     if not isinstance(out, Mapping):
         raise refusal("invalid_argument", 'out must give arrays by name, as in {"y": array}')
+    spec_of = {spec.name: spec for spec in specs}
     others = list(inputs.values())
     for name, array in out.items():
-        if all(spec.name != name for spec in specs):
-            cause = f"there is no output of that name, only {[spec.name for spec in specs]}"
+        if name not in spec_of:
+            cause = f"there is no output of that name, only {list(spec_of)}"
         elif not (isinstance(array, np.ndarray) and array.flags.carray and is_plain(array.dtype)):
             cause = "it must be a writable, aligned, C-contiguous NumPy array of numbers"
+        elif is_bfloat16(array.dtype) != is_bfloat16(spec_of[name].dtype):
+            cause = f"it is {array.dtype}, but the output is {spec_of[name].dtype}"
         elif any(np.may_share_memory(array, other) for other in others):
             cause = "it overlaps an input or another output; give it memory of its own"
         else:

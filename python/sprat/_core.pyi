@@ -60,7 +60,8 @@ class Crossing(TypedDict):
     source: int | str
     target: int | str
     name: str
-    type: str
+    dtype: str
+    shape: list[int | None]
     bytes: int | None
 
 @type_check_only
@@ -164,6 +165,9 @@ class KeepWarm:
     def end(self) -> None: ...
 
 def compile(recipe: Recipe, call: Call) -> Model: ...
+def files_of(path: str) -> list[str]:
+    """An ONNX file and its external data."""
+
 def is_binary(source: _Source) -> bool: ...
 def structure_bytes(header: _Source) -> int: ...
 def summarize_binary(source: _Source, check_weights: bool, call: Call) -> Summary: ...

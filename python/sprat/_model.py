@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from concurrent.futures import Future
 from types import MappingProxyType
-from typing import Any
+from typing import Any, Self
 
 from sprat import _core
 from sprat._calls import Profile, Signal, begin, finish
@@ -13,7 +13,7 @@ from sprat._element_types import Array
 from sprat._errors import refusal
 from sprat._method import Method
 from sprat._outputs import Outputs
-from sprat._stored import Stored
+from sprat._stored import CLOSED, Stored, opened
 from sprat._tensor_spec import TensorSpec
 
 
@@ -73,16 +73,28 @@ class Model:
 
     def save(self, path: str | os.PathLike[str], *, signal: Signal | None = None) -> None:
         """Writes a context binary. An older file is replaced only once the new one is whole."""
-        name = os.fsdecode(path)
-        finish(begin(signal), lambda call: _core.save_file(self._native, name, call))
+        name, native = os.fsdecode(path), opened(self._native)
+        finish(begin(signal), lambda call: _core.save_file(native, name, call))
 
     def to_bytes(self) -> bytes:
         """The context binary that `save` would write."""
-        return _core.save_bytes(self._native, begin())
+        return _core.save_bytes(opened(self._native), begin())
 
     def trim(self) -> None:
         """Frees the working memory that is kept between runs."""
         self._native.trim()
+
+    def close(self) -> None:
+        """Frees the model now, or as soon as the runs in progress end. A `with` block does too."""
+        self._stored.native = self._native = CLOSED
+        for method in self._methods.values():
+            method._native = CLOSED
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, (self._stored,)

@@ -25,7 +25,7 @@ class Callbacks:
         given = self._provide(self._sections[index])
         try:
             return _located(given)
-        except TypeError:
+        except (BufferError, TypeError, ValueError):
             self.release(index)
         message = (
             f"provide gave a {type(given).__name__} for the section at "

@@ -1,6 +1,7 @@
 """The forms in which a caller can give a model, in those that the library takes."""
 
 import io
+import mmap
 import os
 from typing import IO, TYPE_CHECKING, Any, TypeAlias
 
@@ -18,11 +19,12 @@ def checked_source(source: Any) -> "_Source":
         return os.fsdecode(source)
     if isinstance(source, io.BytesIO):
         return source.getvalue()[source.tell() :]
-    if isinstance(source, io.BufferedReader | io.BufferedRandom | io.FileIO):
-        if source.closed or not source.seekable():
-            raise refusal("io", "the file is closed or a pipe; pass its path or its bytes")
-        source.flush()
-        return source.fileno(), source.tell()
+    if (
+        hasattr(source, "read")
+        and hasattr(source, "seekable")
+        and not isinstance(source, mmap.mmap)
+    ):
+        return _open_file(source)
     try:
         view = source if isinstance(source, bytes) else memoryview(source)
     except TypeError:
@@ -31,6 +33,21 @@ def checked_source(source: Any) -> "_Source":
             message += "; pass model.SerializeToString()"
         raise refusal("invalid_argument", message) from None
     return view if isinstance(view, bytes) or view.c_contiguous else view.tobytes()
+
+
+def _open_file(file: Any) -> "_Source":
+    if file.closed or not file.seekable() or isinstance(file, io.TextIOBase):
+        raise refusal(
+            "io", "the file is closed, a pipe or open as text; pass its path or its bytes"
+        )
+    if isinstance(getattr(file, "raw", file), io.FileIO):
+        file.flush()
+        return file.fileno(), file.tell()
+    # A member of an archive, whose descriptor is the archive's if it has one.
+    start = file.tell()
+    contents: bytes = file.read()
+    file.seek(start)
+    return contents
 
 
 def onnx_source(source: "_Source") -> str | bytes:

@@ -35,6 +35,10 @@ class Signal {
     /// Null is allowed. Throws invalid_argument if another call is using it.
     explicit Claim(Signal* signal);
     Signal* signal() const { return signal_.get(); }
+    /// Ends this call, and no later one. Safe from any thread.
+    void abort_call() const {
+      if (signal_) signal_->state_.fetch_or(kCallAborted);
+    }
 
    private:
     struct Release {

@@ -87,6 +87,6 @@ sprat_status sprat_summary_info(sprat_summary* summary, const sprat_info** info)
   });
 }
 
-sprat_status sprat_verify(const sprat_source* source) {
-  return guarded([&] { Source(source).verify(); });
+sprat_status sprat_verify(const sprat_source* source, sprat_signal* signal) {
+  return guarded([&] { Claims(signal, nullptr).during([&](auto*) { Source(source).verify(); }); });
 }

@@ -1,5 +1,6 @@
 #include "c_api/program.h"
 
+#include "c_api/claims.h"
 #include "c_api/handles.h"
 #include "format/save.h"
 
@@ -54,16 +55,19 @@ sprat_status sprat_program_info(sprat_program* program, const sprat_info** info)
   });
 }
 
-sprat_status sprat_save(sprat_program* program, const char* path) {
+sprat_status sprat_save(sprat_program* program, const char* path, sprat_signal* signal) {
   return guarded([&] {
     const auto object = object_of(program);
-    sprat::format::save(*object->program, std::string(required(path, "path")));
+    const std::string name = required(path, "path");
+    Claims(signal, nullptr).during([&](auto*) { sprat::format::save(*object->program, name); });
   });
 }
 
-sprat_status sprat_save_to_memory(sprat_program* program, void* buffer, size_t capacity, size_t* bytes) {
+sprat_status sprat_save_to_memory(sprat_program* program, void* buffer, size_t capacity, sprat_signal* signal,
+                                  size_t* bytes) {
   return guarded([&] {
     cleared(bytes, "bytes");
-    save_into(*object_of(program)->program, buffer, capacity, *bytes);
+    const auto object = object_of(program);
+    Claims(signal, nullptr).during([&](auto*) { save_into(*object->program, buffer, capacity, *bytes); });
   });
 }

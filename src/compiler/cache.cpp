@@ -2,7 +2,9 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <link.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
@@ -10,6 +12,7 @@
 #include <fstream>
 #include <thread>
 
+#include "base/arithmetic.h"
 #include "base/atomic_file.h"
 #include "base/checksum.h"
 #include "base/log.h"
@@ -46,12 +49,52 @@ std::optional<std::string> state_of(std::span<const std::string> paths) {
   return state;
 }
 
+// The GNU build id of the object that holds this code, or nothing.
+std::string build_id() {
+  const auto search = [](dl_phdr_info* object, size_t /*size*/, void* found) {
+    const std::span segments(object->dlpi_phdr, object->dlpi_phnum);
+    const uintptr_t ours = reinterpret_cast<uintptr_t>(&kNameDigits) - object->dlpi_addr;
+    if (std::ranges::none_of(segments, [&](const ElfW(Phdr) & segment) {
+          return segment.p_type == PT_LOAD && ours - segment.p_vaddr < segment.p_memsz;
+        })) {
+      return 0;
+    }
+    for (const ElfW(Phdr) & segment : segments) {
+      // NOLINTNEXTLINE(performance-no-int-to-ptr)
+      const auto* at = reinterpret_cast<const char*>(object->dlpi_addr + segment.p_vaddr);
+      for (const char* end = at + segment.p_memsz; segment.p_type == PT_NOTE && at < end;) {
+        const auto& note = *reinterpret_cast<const ElfW(Nhdr)*>(at);
+        const char* contents = at + sizeof note + round_up(note.n_namesz, 4);
+        if (note.n_type == NT_GNU_BUILD_ID) static_cast<std::string*>(found)->assign(contents, note.n_descsz);
+        at = contents + round_up(note.n_descsz, 4);
+      }
+    }
+    return 1;
+  };
+  std::string id;
+  id.reserve(64);  // So that the search, which must not throw, allocates nothing.
+  dl_iterate_phdr(search, &id);
+  return id;
+}
+
 // Another build may compile better, or rightly where this one does not.
 std::string library_state() {
+  if (std::string id = build_id(); !id.empty()) return id;
   Dl_info info{};
-  const bool found =
-      dladdr(&kNameDigits, &info) != 0 && info.dli_fname != nullptr && info.dli_fname[0] == '/';
-  return state_of(std::array{std::string(found ? info.dli_fname : "/proc/self/exe")}).value_or("");
+  const bool found = dladdr(&kNameDigits, &info) != 0 && info.dli_fname != nullptr;
+  if (const auto state = found ? state_of(std::array{std::string(info.dli_fname)}) : std::nullopt)
+    return *state;
+  return state_of(std::array{std::string("/proc/self/exe")}).value_or("");
+}
+
+// A write through a mapping stamps a file only if the page was clean.
+void write_back(std::span<const std::string> paths) {
+  for (const std::string& path : paths) {
+    const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (descriptor < 0) continue;
+    fdatasync(descriptor);
+    close(descriptor);
+  }
 }
 
 std::string key_of(const MethodSource& method) {
@@ -125,7 +168,8 @@ std::shared_ptr<const runtime::Program> CacheEntry::load() {
   if (const std::optional<std::string> state = state_of(listed)) {
     try {
       if (const std::string path = path_of(key_ + *state, kBinarySuffix); mark_used(path)) {
-        return format::load_file(path, {.open_device = devices::backend_named,
+        return format::load_file(path, {.devices = devices::backends_named(options_.backends),
+                                        .open_device = devices::backend_named,
                                         .settings = options_.settings,
                                         .profile = options_.profile});
       }
@@ -137,6 +181,8 @@ std::shared_ptr<const runtime::Program> CacheEntry::load() {
   for (const MethodSource& method : sources_) {
     std::ranges::move(onnx::data_files_of(method.source), std::back_inserter(data_files_));
   }
+  write_back(files_);
+  write_back(data_files_);
   data_state_ = state_of(data_files_);
   return nullptr;
 }

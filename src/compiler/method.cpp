@@ -1,5 +1,7 @@
 #include "compiler/method.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <thread>
 
@@ -85,11 +87,12 @@ std::shared_ptr<Method::Variant> Method::specialise(const LateSource& late, Feed
   const auto input = [&](const std::string& name) { return inputs[signature_.position_of(name)]; };
 
   // Another thread's compile must not keep this call from hearing its signal.
-  std::unique_lock compiling(compiling_, std::defer_lock);
-  while (!compiling.try_lock()) {
+  while (compiler_process_.exchange(getpid()) == getpid()) {
     check_signal();
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
+  const auto vacate = [](std::atomic<int>* process) { *process = 0; };
+  const std::unique_ptr<std::atomic<int>, decltype(vacate)> turn(&compiler_process_);
   if (std::shared_ptr<Variant> variant = find_variant(feeds)) return variant;
 
   // Each answer may let the importer get further, and find that it needs another.

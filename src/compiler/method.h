@@ -1,6 +1,7 @@
 // One method of a loaded model.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -87,8 +88,9 @@ class Method {
   runtime::Signature signature_;
   std::optional<LateSource> late_;
 
-  /// Held while compiling late, so that threads do not compile one variant twice.
-  std::mutex compiling_;
+  /// The process that is compiling late, or 0, so that threads do not compile one variant twice. The child of
+  /// a fork does not wait for its parent.
+  std::atomic<int> compiler_process_ = 0;
   /// Guards the members below, which change only in a method that compiles late.
   mutable std::mutex mutex_;
   /// The most recently used first.

@@ -173,7 +173,8 @@ Model::Model(std::vector<MethodSource> sources, const LoadOptions& options)
       Report report = late.add(known, std::move(model));
       return CompiledMethod{late.finish(known.path, pool_), std::move(report)};
     };
-    Method::LateSource late = {sources[i].source, known_inputs(sources[i]), compile_late};
+    Method::LateSource late = {onnx::with_data_mapped(sources[i].source), known_inputs(sources[i]),
+                               compile_late};
     why_late_ = explain_lateness(std::get<onnx::Undecided>(imports[i]), facts[i]);
     methods_[i] = std::make_unique<Method>(facts[i], signature_of(std::get<onnx::Undecided>(imports[i])),
                                            std::move(late), pool_);

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "backend/registry.h"
+#include "base/checksum.h"
 #include "base/log.h"
 #include "base/signal.h"
 #include "format/provided.h"
@@ -21,6 +22,19 @@ struct Fetched {
   std::vector<std::shared_ptr<const Storage>> keepers;
   std::vector<std::span<const std::byte>> weights;
 };
+
+struct Checksummed {
+  std::span<const std::byte> bytes;
+  uint64_t checksum = 0;
+};
+
+void check_all(const std::vector<Checksummed>& weights) {
+  for (const Checksummed& weight : weights) {
+    if (checksum(weight.bytes) == weight.checksum) continue;
+    fail(ErrorCode::damaged_binary, "the binary that it was loaded from is damaged: a weight does not match ",
+         "its checksum; copy or compile it again");
+  }
+}
 
 // Members are destroyed from the last, so the weights outlive the context.
 struct ContextAndWeights {
@@ -89,6 +103,9 @@ class Loader {
     for (const size_t home : spec_.homes) parts.push_back(&interfaces_[home][counts[home]++]);
     spec_.methods = std::move(structure_.methods);
     for (runtime::Method& method : spec_.methods) reporting_damage([&] { link_calls(method.body, parts); });
+    spec_.check_weights = [kept = std::move(constants_), weights = std::move(in_use_)] {
+      check_all(weights);
+    };
     auto program = std::make_shared<const runtime::Program>(std::move(spec_));
     finish("link");
 
@@ -144,8 +161,15 @@ class Loader {
     return fetched;
   }
 
+  void note_in_use(const Store& store, const Fetched& fetched) {
+    for (size_t i = 0; i < store.weights.size(); ++i) {
+      if (store.weights[i].size > 0) in_use_.push_back({fetched.weights[i], store.weights[i].checksum});
+    }
+  }
+
   void fill_constants() {
-    const Fetched fetched = fetch(structure_.constant_store, true);
+    const Fetched& fetched = constants_ = fetch(structure_.constant_store, true);
+    note_in_use(structure_.constant_store, fetched);
     auto elements = structure_.constants.begin();
     const auto tensor_of = [&](const ir::TensorType& type) {
       const auto& [position, bytes] = *elements++;
@@ -205,6 +229,7 @@ class Loader {
         fail_damaged("a context has ", context.parts.size(), " parts, and must have ", part_count);
       });
       kept->context = backend::share(device, std::move(loaded.context));
+      note_in_use(payload.store, kept->weights);
       interfaces_.push_back(std::move(loaded.parts));
       spec_.contexts.push_back(
           {std::string(device->name()), device->configuration(), {kept, kept->context.get()}});
@@ -220,8 +245,10 @@ class Loader {
     std::optional<std::string> obstacle =
         try_on(record.backend, record.configuration, record.payload, callers.size());
     if (!obstacle && record.fallback && source_.binary) {
+      Fetched idle = fetch(record.fallback->store, false);
+      note_in_use(record.fallback->store, idle);
       spec_.contexts.back().fallback =
-          std::make_shared<IdleFallback>(*record.fallback, fetch(record.fallback->store, false), callers);
+          std::make_shared<IdleFallback>(*record.fallback, std::move(idle), callers);
     }
     if (obstacle && record.fallback) {
       suboptimal(cat(*obstacle, ", so its parts must run on the CPU; compile it for this machine's devices"));
@@ -240,6 +267,8 @@ class Loader {
   std::map<std::string_view, size_t> contexts_by_kind_;
 
   runtime::ProgramSpec spec_;
+  Fetched constants_;
+  std::vector<Checksummed> in_use_;
   std::vector<std::vector<backend::PartInterface>> interfaces_;
   /// They are logged only if the load succeeds.
   std::vector<std::string> warnings_;

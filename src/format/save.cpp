@@ -32,6 +32,8 @@ struct OwnedWeight {
 class Layout {
  public:
   explicit Layout(const runtime::ProgramSpec& spec) {
+    // New checksums would vouch for damaged weights.
+    if (spec.check_weights) spec.check_weights();
     Structure structure = {.settings = spec.settings,
                            .compile_options = spec.compile_options,
                            .homes = spec.homes,

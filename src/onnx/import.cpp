@@ -251,6 +251,15 @@ std::vector<std::string> data_files_of(const Source& source) {
   });
 }
 
+Source with_data_mapped(Source source) {
+  if (source.path.empty()) return source;
+  naming_the_file(source, [&] {
+    for (const std::string& location : external_locations(parse(*source.storage, parse_model)))
+      source.data_files.emplace(location, map_data_file(source.path, location));
+  });
+  return source;
+}
+
 ir::Tensor read_tensor(const Source& source) {
   return naming_the_file(source,
                          [&] { return TensorLoader(source).load(parse(*source.storage, parse_tensor)); });

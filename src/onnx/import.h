@@ -17,6 +17,8 @@ struct Source {
   std::shared_ptr<const Storage> storage;
   /// Names the model in errors, and locates its external data. Empty for a model given as bytes.
   std::string path;
+  /// External data that is mapped already, by location as the model spells it.
+  std::map<std::string, std::shared_ptr<const Storage>> data_files;
 };
 
 /// What the user has fixed, or a first run has shown, about the inputs, by name.
@@ -55,6 +57,9 @@ std::variant<ir::Model, Undecided> import_model(const Source& source, const Know
 
 /// The paths of its external data, whether or not they lead anywhere.
 std::vector<std::string> data_files_of(const Source& source);
+
+/// The same source with its external data mapped, so that a later import reads these very files.
+Source with_data_mapped(Source source);
 
 /// Reads a TensorProto, as in the `.pb` files of ONNX's test data.
 ir::Tensor read_tensor(const Source& source);

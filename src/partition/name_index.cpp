@@ -80,7 +80,7 @@ std::vector<size_t> NameIndex::matches(const NodePattern& pattern) const {
   const std::optional<std::string_view> nearest = nearest_name(text, names_);
   fail(ErrorCode::invalid_argument, pattern.place, ": no node of the model ",
        prefix == text ? "is named " : "matches ", in_quotes(text), "; ",
-       nearest ? cat("did you mean ", in_quotes(*nearest), '?') : "`sprat inspect` lists the names");
+       nearest ? cat("did you mean ", in_quotes(*nearest), '?') : "`sprat inspect --nodes` lists the names");
 }
 
 }  // namespace sprat::partition

@@ -36,6 +36,7 @@ bool works_in_any_order(const Node* node) {
     case Op::reduce:
     case Op::arg_reduce:
     case Op::cumsum: return true;
+    case Op::fence: return false;
     case Op::gather: return node->input(1)->rank() == 1 && node->input(0)->constant() == nullptr;
     case Op::softmax: return node->attrs<SoftmaxAttrs>().axis != rank - 1;
     case Op::normalize: {

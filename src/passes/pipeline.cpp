@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <iterator>
+#include <set>
 
 #include "base/signal.h"
 #include "passes/cancel_transposes.h"
@@ -85,8 +86,14 @@ std::vector<Pass> pipeline(const PipelineOptions& options) {
 }
 
 void optimize(ir::Graph& graph, const PipelineOptions& options) {
+  // Those that have found nothing to do since the graph last changed.
+  std::set<std::string_view> idle;
   for (const Pass& pass : pipeline(options)) {
-    pass.run(graph);
+    if (!idle.contains(pass.name) && pass.run(graph)) {
+      idle.clear();
+    } else {
+      idle.insert(pass.name);
+    }
     if (options.after_pass) options.after_pass(pass.name, graph);
   }
 }

@@ -19,6 +19,12 @@ std::optional<int64_t> bytes_if_known(const ir::TensorType& type, const ir::Bind
   }
 }
 
+// A value that a pass has made goes by the node that it stands for.
+std::string name_of(const Slot& slot) {
+  const std::vector<ir::SourceNode> sources = slot.origin.sources();
+  return slot.name.empty() && !sources.empty() ? sources.back().name : slot.name;
+}
+
 void list_crossings(const Routine& routine, const Place& entry, const Place& exit, const ir::Bindings& sizes,
                     std::vector<Crossing>& crossings) {
   std::vector<std::optional<Place>> sources(routine.slots.size());
@@ -32,7 +38,7 @@ void list_crossings(const Routine& routine, const Place& entry, const Place& exi
       const std::optional<Place>& from = sources[id];
       if (!from || !(std::holds_alternative<size_t>(*from) || std::holds_alternative<size_t>(to))) continue;
       const Slot& slot = routine.slots[id];
-      crossings.push_back({*from, to, slot.name, slot.type, bytes_if_known(slot.type, sizes)});
+      crossings.push_back({*from, to, name_of(slot), slot.type, bytes_if_known(slot.type, sizes)});
     }
   };
 

@@ -40,6 +40,8 @@ struct ProgramSpec {
   Settings settings;
   /// What else it was compiled with, as names and values for people to read.
   std::vector<std::pair<std::string, std::string>> compile_options;
+  /// For a loaded program: throws damaged_binary unless its weights match the binary's checksums.
+  std::function<void()> check_weights;
 };
 
 struct CompiledPart {

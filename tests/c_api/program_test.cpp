@@ -112,7 +112,7 @@ TEST(Handles, BadOnesAreDetected) {
     auto* session = reinterpret_cast<sprat_session*>(unset_program());
     EXPECT_TRUE(gives(SPRAT_INVALID_HANDLE, words, sprat_session_create(handle, nullptr, &session)));
     EXPECT_EQ(session, nullptr);
-    EXPECT_TRUE(gives(SPRAT_INVALID_HANDLE, words, sprat_save(handle, "never.sprat")));
+    EXPECT_TRUE(gives(SPRAT_INVALID_HANDLE, words, sprat_save(handle, "never.sprat", nullptr)));
   }
   EXPECT_EQ(sprat_release(stale), SPRAT_INVALID_HANDLE);
   EXPECT_EQ(sprat_release(nullptr), SPRAT_OK);
@@ -314,7 +314,8 @@ TEST_F(Loading, FromEveryKindOfSource) {
     EXPECT_EQ(factor_of(Program::load_async(source).get()), 6);
     const Summary summary(source);
     EXPECT_EQ(summary.info().total_bytes, saved_.size);
-    EXPECT_EQ(sprat_verify(&source), source.kind == SPRAT_FROM_PROVIDER ? SPRAT_INVALID_ARGUMENT : SPRAT_OK);
+    EXPECT_EQ(sprat_verify(&source, nullptr),
+              source.kind == SPRAT_FROM_PROVIDER ? SPRAT_INVALID_ARGUMENT : SPRAT_OK);
   }
 }
 
@@ -369,7 +370,7 @@ TEST_F(Loading, RefusesBadSourcesAtOnce) {
   EXPECT_EQ(never.calls, 0);
 
   size_t bytes = 0;
-  EXPECT_EQ(sprat_save_to_memory(original_.get(), saved_.bytes, saved_.size - 1, &bytes),
+  EXPECT_EQ(sprat_save_to_memory(original_.get(), saved_.bytes, saved_.size - 1, nullptr, &bytes),
             SPRAT_INVALID_ARGUMENT);
   EXPECT_EQ(bytes, saved_.size);
 }
@@ -385,7 +386,7 @@ TEST_F(Loading, TellsDamageFromAnotherVersion) {
   saved_.bytes[summary_.info().sections[0]->offset] ^= 1;
   EXPECT_EQ(try_load(source), SPRAT_OK);
   EXPECT_EQ(try_load(source, {.config = &verify, .config_count = 1}), SPRAT_DAMAGED_BINARY);
-  EXPECT_EQ(sprat_verify(&source), SPRAT_DAMAGED_BINARY);
+  EXPECT_EQ(sprat_verify(&source, nullptr), SPRAT_DAMAGED_BINARY);
 
   constexpr size_t kVersionOffset = 12;
   saved_.bytes[kVersionOffset] = 99;

@@ -44,6 +44,6 @@ def compile_binary(**methods):
     program = ctypes.c_void_p()
     count = ctypes.c_size_t(len(models))
     assert library.sprat_compile(models, count, None, ctypes.byref(program)) == 0
-    assert library.sprat_save(program, b"model.sprat") == 0
+    assert library.sprat_save(program, b"model.sprat", None) == 0
     assert library.sprat_release(program) == 0
     return "model.sprat"

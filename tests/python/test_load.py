@@ -77,7 +77,7 @@ def test_inputs_and_outputs_are_described():
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"threads": 0}, "threads is 0"),
+        ({"threads": -1}, "threads is -1"),
         ({"threads": 2**40}, "threads is"),
         ({"threads": 1.5}, "threads is 1.5"),
         ({"backends": "cpu"}, "list of names"),

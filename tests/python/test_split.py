@@ -302,3 +302,11 @@ def test_a_wrong_groups_file_is_told_its_line(inspect, ending, old, new, words):
 def test_wrong_arguments(split, options, words):
     with pytest.raises(sprat.Error, match=words):
         split(**options)
+
+
+@pytest.mark.parametrize("rule", [{"pin": {"t": "cpu"}}, {"exclude": {"t": "npu"}}])
+def test_a_transpose_stays_where_it_is_put(split, rule):
+    text = """(float[3,16] x) => (float[3,16] y) <int64[3] a = {3,2,8}, int64[2] b = {3,16}> {
+        r = Reshape(x, a)  t = Transpose <perm = [0,2,1]> (r)  y = Reshape(t, b) }"""
+    report = split(parse(text), backends=[NPU, "cpu"], **rule)
+    assert [backend for backend, names in parts_of(report) if "t" in names] == ["cpu"]

@@ -59,7 +59,10 @@ def fixed_shapes(
     if not sizes and not shapes:
         return {}
     specs = specs_of(_core.declared_inputs(str(model)))
-    settled = DynamicSizes(specs, sizes, shapes)
+    try:
+        settled = DynamicSizes(specs, sizes, shapes)
+    except _core.Error as error:
+        raise refusal(error.code, f"{model}: {error}") from None
     return {
         spec.name: [size if isinstance(size, int) else -1 for size in shape]
         for spec in specs

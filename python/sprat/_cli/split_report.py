@@ -66,9 +66,14 @@ def _show_edges(crossings: Sequence["Crossing"]) -> None:
     for (source, target), tensors in edges.items():
         sizes = [tensor["bytes"] for tensor in tensors if tensor["bytes"] is not None]
         size = units.byte_size(sum(sizes)) if len(sizes) == len(tensors) else "see --size"
-        names = _some([f"{tensor['name']} {tensor['type']}".strip() for tensor in tensors])
+        names = _some([_tensor_text(tensor) for tensor in tensors])
         rows.append([f"{source} -> {target}", size, names])
     terminal.table(rows, right=[1])
+
+
+def _tensor_text(tensor: "Crossing") -> str:
+    sizes = ",".join("?" if size is None else str(size) for size in tensor["shape"])
+    return f"{tensor['name']} {tensor['dtype']}[{sizes}]".strip()
 
 
 def _node_text(node: "Node") -> str:

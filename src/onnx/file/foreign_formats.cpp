@@ -20,6 +20,7 @@ constexpr Signature kSignatures[] = {
     {0, "version https://git-lfs",
      "a Git LFS pointer, not the file that it stands for; run `git lfs pull`, or download the file itself"},
     {0, "/annex/objects/", "a git-annex pointer, not the file that it stands for; run `git annex get`"},
+    {0, "\x89SPRAT", "a context binary, which is compiled already; load it alone, or give the ONNX file"},
     {0, "GGUF", "a GGUF file, not ONNX; get an ONNX export of the model"},
     {4, "TFL3", "a TensorFlow Lite model, not ONNX; convert it with tf2onnx"},
     {4, "ORTM", "in ONNX Runtime's own .ort format; use the .onnx file that it was made from"},

@@ -154,6 +154,10 @@ fs::path resolve_data_file(const std::string& model_path, const std::string& loc
 
 }  // namespace
 
+std::shared_ptr<const Storage> map_data_file(const std::string& model_path, const std::string& location) {
+  return map_file(resolve_data_file(model_path, location).string());
+}
+
 std::optional<DType> find_dtype(int64_t data_type) {
   if (data_type < 0 || data_type >= std::ssize(kElementTypes)) return std::nullopt;
   return kElementTypes[data_type].dtype;
@@ -184,7 +188,7 @@ ir::Tensor TensorLoader::load(const TensorProto& proto) {
 
 void TensorLoader::evict() const {
   source_.storage->evict(source_.storage->bytes());
-  for (const auto& [location, file] : data_files_) file->evict(file->bytes());
+  for (const auto& [location, file] : source_.data_files) file->evict(file->bytes());
 }
 
 ir::Tensor TensorLoader::locate(const TensorProto& proto) {
@@ -220,10 +224,10 @@ ir::Tensor TensorLoader::locate_external(const TensorProto& proto, DType dtype, 
     check_size(proto, dtype, byte_count, parse_byte_count(external.length, "length"), "bytes");
   }
 
-  auto found = data_files_.find(external.location);
-  if (found == data_files_.end()) {
-    const fs::path path = resolve_data_file(source_.path, external.location);
-    found = data_files_.emplace(external.location, map_file(path.string())).first;
+  auto found = source_.data_files.find(external.location);
+  if (found == source_.data_files.end()) {
+    found =
+        source_.data_files.emplace(external.location, map_data_file(source_.path, external.location)).first;
   }
   const std::span<const std::byte> file = found->second->bytes();
   if (offset > std::ssize(file) || byte_count > std::ssize(file) - offset) {

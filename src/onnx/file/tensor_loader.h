@@ -20,6 +20,9 @@ std::optional<DType> find_dtype(int64_t data_type);
 DType dtype_from(int64_t data_type);
 int64_t data_type_of(DType dtype);
 
+/// Refuses a location outside the model's folder.
+std::shared_ptr<const Storage> map_data_file(const std::string& model_path, const std::string& location);
+
 class TensorLoader {
  public:
   explicit TensorLoader(Source source) : source_(std::move(source)) {}
@@ -36,8 +39,6 @@ class TensorLoader {
 
   Source source_;
   std::unordered_map<const TensorProto*, ir::Tensor> loaded_;
-  /// By location, as the model spells it.
-  std::map<std::string, std::shared_ptr<const Storage>> data_files_;
 };
 
 }  // namespace sprat::onnx

@@ -63,7 +63,9 @@ bool equal_by_names(const SymbolTable& table, const Dim& a, const Dim& b) {
   std::vector<std::string_view> names;
   names.reserve(symbols.size());
   for (const ir::Symbol symbol : symbols) names.emplace_back(table[symbol].name);
-  if (std::ranges::find(names, "") != names.end()) return false;
+  // Some converters give every unknown size one of these.
+  constexpr std::array<std::string_view, 4> kPlaceholders = {"", "?", "None", "-1"};
+  if (std::ranges::find_first_of(names, kPlaceholders) != names.end()) return false;
 
   // Sizes that broadcast together are equal in any run that works, even where one is cut at a maximum length.
   const Dim both = ir::broadcast(a, b);
@@ -84,9 +86,9 @@ bool equal_by_names(const SymbolTable& table, const Dim& a, const Dim& b) {
 
 // Exporters take `length` from one input to reshape a tensor whose own size comes from another's. Dividing
 // one by the other would leave a head count or size unknown until the run. So where the model gives the two
-// one name, the tensor's own size is used, and the run checks that they agree.
+// one name, the tensor's own size is used, and the run checks that they agree. An exported file could not.
 Dim matching_size(NodeContext& node, const Shape& source, const Dim& entry) {
-  if (std::ranges::find(source, entry) != source.end()) return entry;
+  if (node.scope().model().original || std::ranges::find(source, entry) != source.end()) return entry;
   for (const Dim& size : source) {
     if (size.is_constant() || !equal_by_names(node.region().symbols(), size, entry)) continue;
     node.require(Relation::equal, entry, size,

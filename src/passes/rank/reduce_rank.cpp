@@ -132,7 +132,7 @@ class RankReducer {
     }
   }
 
-  /// The value as the graph had it. At the edge of a graph, a reshape alone gives it a high rank.
+  /// The value as the graph had it. At an output of a graph, a reshape alone gives it a high rank.
   Value* realized(ViewBuilder& builder, Value* value, bool at_edge) const {
     View view = view_of(value);
     if (at_edge && view.rank() > limit_) view = builder.dequantized(builder.settled(std::move(view)));
@@ -144,8 +144,8 @@ class RankReducer {
   void realize_operands(ViewBuilder& builder, Node* node) {
     for (int64_t index = 0; index < std::ssize(node->inputs()); ++index) {
       Value* operand = node->input(index);
-      if (views_.contains(operand))
-        graph_.set_input(node, index, realized(builder, operand, !node->regions().empty()));
+      // ONNX Runtime aborts on a file in which a region captures a reshape of a dequantise.
+      if (views_.contains(operand)) graph_.set_input(node, index, realized(builder, operand, false));
     }
   }
 

@@ -113,15 +113,15 @@ def _check_destination(output: Path) -> None:
 
 
 def _for(method: str, arguments: list[str] | None, sources: dict[str, Path]) -> list[str]:
-    """The arguments that apply to a method: those with its name in front, and those with none."""
-    chosen = []
+    """Those with no method's name in front, and then this method's own, which so win."""
+    general, own = [], []
     for argument in arguments or ():
         prefix, colon, rest = argument.partition(":")
         if not colon or prefix not in sources:
-            chosen.append(argument)
+            general.append(argument)
         elif prefix == method:
-            chosen.append(rest)
-    return chosen
+            own.append(rest)
+    return general + own
 
 
 def _value(argument: str) -> tuple[str, Array]:
