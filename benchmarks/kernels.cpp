@@ -45,7 +45,7 @@ void measure(benchmark::State& state, const std::string& text, int64_t weights) 
   while (std::ssize(copies) < std::min(kMostCopies, weights > 0 ? kColdFloats / weights + 1 : 1)) {
     std::vector<ir::Graph> graphs;
     graphs.push_back(graph.clone());
-    contexts.push_back(backend->compile(std::move(graphs), pool));
+    contexts.push_back(backend->compile(std::move(graphs), pool, backend::Precision::fp32));
     copies.push_back(contexts.back()->part(0).bind({}, 1));
   }
   const Memory workspace = filled(copies[0]->workspace_bytes() / 4);

@@ -55,7 +55,8 @@ enum {
   SPRAT_PROFILE_UNAVAILABLE = 13,  /* Another call is using the profile. */
   SPRAT_ABORTED = 14,
   SPRAT_TIMED_OUT = 15,
-  SPRAT_INTERNAL = 16 /* A bug in sprat. */
+  SPRAT_INTERNAL = 16,     /* A bug in sprat. */
+  SPRAT_DEVICE_FAILED = 17 /* A device is missing, lost or retired, or its driver refused the work. */
 };
 
 /* Such as "damaged_binary", or "unknown". The text is static. */

@@ -35,7 +35,7 @@ partition::Placement placement_from(const nb::dict& placement) {
 std::map<std::string, ir::Tensor> values_from(const nb::dict& values) {
   std::map<std::string, ir::Tensor> tensors;
   const Inputs inputs(values, nullptr);
-  for (const auto& [name, array] : inputs.feeds()) tensors.emplace(name, host::copy_of(array));
+  for (const runtime::Feed& feed : inputs.feeds()) tensors.emplace(feed.name, host::copy_of(feed.array));
   return tensors;
 }
 

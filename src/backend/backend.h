@@ -12,6 +12,7 @@
 #include <string_view>
 #include <vector>
 
+#include "backend/device_memory.h"
 #include "base/thread_pool.h"
 #include "ir/graph.h"
 
@@ -31,6 +32,9 @@ struct Overhead {
   int64_t per_call = 0;
   int64_t per_byte = 0;
 };
+
+/// How float32 tensors may be held. A back end that lacks the one asked for keeps to fp32.
+enum class Precision : uint8_t { fp32, fp16 };
 
 /// Nodes that a back end runs in one part, or not at all. The verdict stands for each of them, in place of
 /// Backend::refusal: an integer machine takes a product between its dequantise and quantise, but none alone.
@@ -59,6 +63,9 @@ struct RunArguments {
   ThreadPool* pool = nullptr;
   /// If not empty, gets the seconds that each of steps() takes.
   std::span<double> step_seconds;
+  /// For a part with a space, one an input or output: its memory there, or null if it is the host's, above.
+  std::span<DeviceMemory* const> device_inputs;
+  std::span<DeviceMemory* const> device_outputs;
 };
 
 /// A part with its sizes known. Used by one thread at a time; the Part outlives it.
@@ -77,6 +84,8 @@ class Part {
   virtual ~Part() = default;
   /// `sizes` binds every symbol of the graph and meets its requirements. Runs use a pool of `threads`.
   virtual std::unique_ptr<BoundPart> bind(const ir::Bindings& sizes, int threads) const = 0;
+  /// Where its inputs and outputs may lie, besides on the host.
+  virtual const MemorySpace* space() const { return nullptr; }
 };
 
 /// A run of constant bytes, in whatever layout the back end reads.
@@ -101,6 +110,8 @@ class Context {
   /// In the order in which they were compiled.
   virtual const Part& part(size_t index) const = 0;
   virtual int64_t weight_bytes() const = 0;
+  /// Frees the working memory that its device keeps between runs.
+  virtual void trim() const {}
   /// The same parts give the same bytes, whether they were compiled or loaded.
   virtual SavedContext save() const { fail(ErrorCode::unsupported, "this back end cannot save its parts"); }
 };
@@ -136,6 +147,8 @@ class Backend {
   virtual std::string_view name() const = 0;
   /// The text that opens it again, in its one spelling: see Configuration.
   virtual std::string configuration() const { return std::string(name()); }
+  /// The same without the options that concern only this process, as a binary stores it.
+  virtual std::string stored_configuration() const { return configuration(); }
   virtual Limits limits() const = 0;
   virtual Overhead overhead() const { return {}; }
 
@@ -146,7 +159,8 @@ class Backend {
 
   /// Compiles all of a program's parts together, so that they can share weights. It takes the graphs, so
   /// that it can let go of each constant once that is packed. They hold only nodes that it accepted.
-  virtual std::unique_ptr<const Context> compile(std::vector<ir::Graph> parts, ThreadPool& pool) const = 0;
+  virtual std::unique_ptr<const Context> compile(std::vector<ir::Graph> parts, ThreadPool& pool,
+                                                 Precision precision) const = 0;
 
   /// Undoes Context::save. Throws damaged_binary, other_version, or other_device if this one cannot run it.
   virtual LoadedContext load(const LoadArguments& /*arguments*/) const {

@@ -7,7 +7,9 @@ ir::Dim flops_of(const ir::Node& node) {
     case ir::Op::matmul:
     case ir::Op::integer_matmul:
       return 2 * ir::element_count(node.output()->shape()) * node.input(0)->shape().back();
-    case ir::Op::conv: {
+    case ir::Op::lstm: return 2 * ir::element_count(node.input(0)->shape()) * node.output()->shape().back();
+    case ir::Op::conv:
+    case ir::Op::integer_conv: {
       const std::span weight = node.input(1)->shape();
       return 2 * ir::element_count(node.output()->shape()) * ir::element_count(weight.subspan(1));
     }

@@ -48,7 +48,7 @@ class GroupMatch {
   explicit GroupMatch(const Node* node) : members_{node}, result_(node->output()) {}
 
   bool take_all(const Node* node) {
-    if (node->op() == Op::integer_matmul) {
+    if (node->op() == Op::integer_matmul || node->op() == Op::integer_conv) {
       for (const Value* operand : node->inputs()) take_dynamic_source(operand);
       if (take_conversion_of_sums()) take_bias();
       return members_.size() > 1;

@@ -167,6 +167,36 @@ ConstantKey key_of(const ir::Tensor& constant) {
   return {constant.bytes().empty() ? nullptr : constant.bytes().data(), constant.dtype(), constant.size()};
 }
 
+std::vector<StoredWeight> dense_weights(std::span<const ir::Graph> graphs, const BytesOf& bytes_of) {
+  std::vector<StoredWeight> weights;
+  std::map<ConstantKey, size_t> positions;
+  const auto note = [&](std::span<ir::Value* const> values, size_t part) {
+    for (const ir::Value* value : values) {
+      const ir::Tensor* tensor = value->constant();
+      if (tensor == nullptr) continue;
+      const auto [entry, added] = positions.try_emplace(key_of(*tensor), weights.size());
+      if (added) {
+        weights.push_back({entry->first,
+                           {std::string(kDenseLayout), 0, tensor->dtype(), {tensor->size()}},
+                           {bytes_of(*tensor), {part}}});
+      }
+      std::vector<size_t>& readers = weights[entry->second].saved.parts;
+      if (readers.back() != part) readers.push_back(part);
+    }
+  };
+  for (size_t part = 0; part < graphs.size(); ++part) {
+    for (const ir::Node* node : graphs[part].nodes()) note(node->inputs(), part);
+    note(graphs[part].outputs(), part);
+  }
+  return weights;
+}
+
+int64_t dense_bytes(const Packing& packing) {
+  if (packing.layout != kDenseLayout) ir::fail_unknown("layout of weights", packing.layout);
+  if (packing.panel != 0) fail_damaged("a dense weight has panels of ", packing.panel);
+  return product(packing.shape) * size_of(packing.dtype);
+}
+
 SavedContext store_parts(std::span<const ir::Graph> graphs, std::span<const StoredWeight> weights) {
   ConstantTable table(weights);
   ir::Writer parts;

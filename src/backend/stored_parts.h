@@ -42,6 +42,12 @@ struct StoredWeight {
 /// Small constants, and any that has no weight, go into the code. It reads no other, and no weight.
 SavedContext store_parts(std::span<const ir::Graph> graphs, std::span<const StoredWeight> weights);
 
+/// For a back end that stores each constant as it is. `bytes_of` gives memory that the context keeps.
+using BytesOf = std::function<std::span<const std::byte>(const ir::Tensor& constant)>;
+std::vector<StoredWeight> dense_weights(std::span<const ir::Graph> graphs, const BytesOf& bytes_of);
+/// The PackedSize of those.
+int64_t dense_bytes(const Packing& packing);
+
 struct StoredParts {
   /// A constant that has weights stands in for them: only its type and its key mean anything, unless its
   /// first weight holds its elements as they are.

@@ -19,6 +19,7 @@ std::string_view to_string(ErrorCode code) {
     case ErrorCode::profile_unavailable: return "profile_unavailable";
     case ErrorCode::aborted: return "aborted";
     case ErrorCode::timed_out: return "timed_out";
+    case ErrorCode::device_failed: return "device_failed";
   }
   internal_error("unknown error code");
 }

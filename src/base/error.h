@@ -26,6 +26,7 @@ enum class ErrorCode {
   profile_unavailable,
   aborted,
   timed_out,
+  device_failed,
 };
 
 std::string_view to_string(ErrorCode code);

@@ -25,6 +25,7 @@ constexpr sprat_status status_of(ErrorCode code) {
     case ErrorCode::profile_unavailable: return SPRAT_PROFILE_UNAVAILABLE;
     case ErrorCode::aborted: return SPRAT_ABORTED;
     case ErrorCode::timed_out: return SPRAT_TIMED_OUT;
+    case ErrorCode::device_failed: return SPRAT_DEVICE_FAILED;
   }
   return SPRAT_INTERNAL;
 }

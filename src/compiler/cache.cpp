@@ -107,6 +107,8 @@ std::string key_of(const MethodSource& method) {
   for (const auto& [name, shape] : method.shapes) key += cat("\nshape ", in_quotes(name), join(shape));
   for (const auto& [name, value] : method.values)
     key += cat("\nvalue ", in_quotes(name), value.type(), checksum(value.bytes()));
+  for (const std::string& name : method.taps.exposed) key += cat("\nexpose ", in_quotes(name));
+  for (const std::string& name : method.taps.overridden) key += cat("\noverride ", in_quotes(name));
   return key + '\n';
 }
 

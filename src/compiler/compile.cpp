@@ -112,7 +112,7 @@ std::shared_ptr<const runtime::Program> ProgramBuilder::finish(
                                .compile_options = std::move(compile_options)};
   const auto context_on = [&](const std::shared_ptr<const backend::Backend>& device,
                               std::vector<ir::Graph> graphs) {
-    return backend::share(device, device->compile(std::move(graphs), pool));
+    return backend::share(device, device->compile(std::move(graphs), pool, options_.precision));
   };
   for (size_t position = 0; position < backends_.size(); ++position) {
     std::vector<ir::Graph> graphs;
@@ -126,7 +126,7 @@ std::shared_ptr<const runtime::Program> ProgramBuilder::finish(
     if (graphs.empty()) continue;
     const std::shared_ptr<const backend::Backend>& device = backends_[position];
     spec.contexts.push_back(
-        {std::string(device->name()), device->configuration(), context_on(device, std::move(graphs))});
+        {std::string(device->name()), device->stored_configuration(), context_on(device, std::move(graphs))});
     if (needs_fallback(position))
       spec.contexts.back().fallback = context_on(options_.fallback, std::move(spares));
   }

@@ -24,6 +24,7 @@ struct CompileOptions {
   partition::Wishes wishes;
   /// Compiles the parts of every other back end for this one too, for a binary to carry.
   std::shared_ptr<const backend::Backend> fallback;
+  backend::Precision precision = backend::Precision::fp32;
   /// Gets the phases.
   runtime::Profile* profile = nullptr;
 };

@@ -14,20 +14,25 @@ namespace {
 
 using Feeds = std::span<const runtime::Feed>;
 
-const host::ConstArray* find_feed(Feeds feeds, std::string_view name) {
+const host::ConstArray* find_feed(Feeds feeds, std::string_view name, bool for_elements) {
   for (const runtime::Feed& feed : feeds) {
-    if (feed.name == name) return &feed.array;
+    if (feed.name != name) continue;
+    if (for_elements && feed.on_device) {
+      fail(ErrorCode::invalid_input, "input ", in_quotes(name), ": the model's graph depends on its value, ",
+           "so it must be given on the host");
+    }
+    return &feed.array;
   }
   return nullptr;
 }
 
 bool agree(const onnx::KnownInputs& known, Feeds feeds) {
   for (const auto& [name, rank] : known.ranks) {
-    const host::ConstArray* array = find_feed(feeds, name);
+    const host::ConstArray* array = find_feed(feeds, name, false);
     if (!array || std::ssize(array->shape) != rank) return false;
   }
   for (const auto& [name, value] : known.values) {
-    const host::ConstArray* array = find_feed(feeds, name);
+    const host::ConstArray* array = find_feed(feeds, name, true);
     if (!array || array->dtype != value.dtype() ||
         !std::equal(array->shape.begin(), array->shape.end(), value.shape().begin(), value.shape().end()) ||
         !std::equal(value.bytes().begin(), value.bytes().end(), array->data)) {
@@ -101,7 +106,7 @@ std::shared_ptr<Method::Variant> Method::specialise(const LateSource& late, Feed
   while (const auto* undecided = std::get_if<onnx::Undecided>(&imported)) {
     const size_t answers = known.values.size() + known.ranks.size();
     for (const std::string& name : undecided->values_needed)
-      known.values.emplace(name, host::copy_of(input(name)));
+      known.values.emplace(name, host::copy_of(*find_feed(feeds, name, true)));
     for (const std::string& name : undecided->ranks_needed)
       known.ranks.emplace(name, input(name).shape.size());
     ensure(known.values.size() + known.ranks.size() > answers, "the importer asks for what it has been told");
@@ -124,6 +129,11 @@ std::shared_ptr<Method::Variant> Method::specialise(const LateSource& late, Feed
 void Method::trim() {
   const std::lock_guard lock(mutex_);
   for (const std::shared_ptr<Variant>& variant : variants_) variant->sessions.trim();
+}
+
+backend::Statistics Method::statistics() const {
+  const std::shared_ptr<const Variant> variant = latest();
+  return variant ? variant->sessions.statistics() : backend::Statistics();
 }
 
 int64_t Method::compile_count() const {

@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "backend/statistics.h"
 #include "compiler/report.h"
 #include "onnx/import.h"
 #include "runtime/output_sink.h"
@@ -64,6 +65,9 @@ class Method {
   /// See Session::run.
   void run(std::span<const runtime::Feed> feeds, runtime::OutputSink& outputs,
            runtime::Profile* profile = nullptr);
+
+  /// Those of the run that ended last.
+  backend::Statistics statistics() const;
 
   /// Frees the working memory of the sessions that are idle.
   void trim();

@@ -19,6 +19,7 @@ struct Target {
   partition::Wishes wishes;
   std::string dump_folder;
   std::shared_ptr<const backend::Backend> fallback;
+  backend::Precision precision = backend::Precision::fp32;
   runtime::Settings settings;
   std::vector<std::pair<std::string, std::string>> compile_options;
 };
@@ -27,7 +28,10 @@ class Compilation {
  public:
   Compilation(const Target& target, runtime::Profile* profile)
       : target_(target),
-        options_{.wishes = target.wishes, .fallback = target.fallback, .profile = profile},
+        options_{.wishes = target.wishes,
+                 .fallback = target.fallback,
+                 .precision = target.precision,
+                 .profile = profile},
         builder_(target.backends, options_) {
     if (target.dump_folder.empty()) return;
     options_.after_pass = [dump = PassDump(target.dump_folder)](std::string_view pass,
@@ -86,10 +90,11 @@ int threads_of(const runtime::Settings& settings) {
 Target target_of(const LoadOptions& options) {
   Target target = {.backends = devices::backends_named(options.backends),
                    .dump_folder = options.dump_passes,
+                   .precision = options.precision,
                    .settings = options.settings};
   if (options.cpu_fallback) target.fallback = devices::backend_named("cpu");
   for (const auto& backend : target.backends)
-    target.compile_options.emplace_back("backend", backend->configuration());
+    target.compile_options.emplace_back("backend", backend->stored_configuration());
   const partition::Placement& placement = options.placement;
   for (const partition::UserGroup& group : placement.groups) {
     std::vector<std::string> members;
@@ -101,12 +106,13 @@ Target target_of(const LoadOptions& options) {
   for (const auto& [nodes, backend] : placement.exclusions)
     target.compile_options.emplace_back("exclude", cat(nodes.text, '=', backend));
   if (placement.keep_small_parts) target.compile_options.emplace_back("keep_small_parts", "true");
+  if (options.precision == backend::Precision::fp16) target.compile_options.emplace_back("precision", "fp16");
   if (options.cpu_fallback) target.compile_options.emplace_back("cpu_fallback", "true");
   return target;
 }
 
 onnx::KnownInputs known_inputs(const MethodSource& method) {
-  return {.shapes = method.shapes, .constants = method.values};
+  return {.shapes = method.shapes, .constants = method.values, .taps = method.taps};
 }
 
 std::string explain_lateness(const onnx::Undecided& undecided, const Method::Facts& facts) {

@@ -16,6 +16,7 @@ struct LoadOptions {
   /// In order of preference; see backend::Configuration.
   std::vector<std::string> backends = {"cpu"};
   partition::Placement placement;
+  backend::Precision precision = backend::Precision::fp32;
   /// Its binary carries CPU code for the parts of the other back ends too.
   bool cpu_fallback = false;
   /// Keeps compiled programs there, and loads them when the same sources come again. Empty for no cache.
@@ -35,6 +36,7 @@ struct MethodSource {
   std::map<std::string, ir::Ints> shapes;
   /// Fixes the values of any of its inputs, which then are inputs no longer.
   std::map<std::string, ir::Tensor> values;
+  onnx::Taps taps;
 };
 
 /// Its methods share one thread pool, one context on each back end, and their equal weights. Safe from any

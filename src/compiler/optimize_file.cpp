@@ -55,6 +55,7 @@ FileFigures figures_of(const ir::Graph& graph, int64_t opset, int64_t nodes) {
 std::string_view why_rank_stays(const ir::Node& node) {
   switch (node.op()) {
     case Op::conv:
+    case Op::integer_conv:
     case Op::pool: return "its window moves along too many axes";
     case Op::branch:
     case Op::loop: return "values pass into and out of its body with that rank";

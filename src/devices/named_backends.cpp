@@ -7,6 +7,7 @@
 #include "backend/registry.h"
 #include "backends/cpu/cpu_backend.h"
 #include "backends/reference/reference_backend.h"
+#include "backends/vulkan/vulkan_backend.h"
 
 namespace sprat::devices {
 namespace {
@@ -20,12 +21,18 @@ backend::Recipe reference_recipe(backend::Configuration& configuration) {
   return {to_string(abilities), [abilities] { return reference::make_backend(abilities); }};
 }
 
+backend::Recipe vulkan_recipe(backend::Configuration& configuration) {
+  const auto options = vulkan::Options::from(configuration);
+  return {to_string(options), [options] { return vulkan::open_backend(options); }};
+}
+
 struct NamedBackend {
   std::string_view name;
   backend::Recipe (*recipe)(backend::Configuration&);
 };
 
-constexpr std::array<NamedBackend, 2> kBackends = {{{"cpu", cpu_recipe}, {"reference", reference_recipe}}};
+constexpr std::array<NamedBackend, 3> kBackends = {
+    {{"cpu", cpu_recipe}, {"reference", reference_recipe}, {"vulkan", vulkan_recipe}}};
 
 [[noreturn]] void refuse_choice(const std::string& cause) {
   std::vector<std::string> known;

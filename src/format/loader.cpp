@@ -202,7 +202,9 @@ class Loader {
     if (Device given = given_device(name, kind_of(configuration))) return given;
     if (!options_.open_device) fail(ErrorCode::other_device, "no such device was given");
     try {
-      return options_.open_device(configuration);
+      Device device = options_.open_device(configuration);
+      if (device->configuration() == device->stored_configuration()) return device;
+      fail(ErrorCode::other_device, "those options are for the process to choose, and not for a binary");
     } catch (const Error& error) {
       const ErrorCode code = error.code();
       if (code == ErrorCode::aborted || code == ErrorCode::timed_out || code == ErrorCode::out_of_memory)
@@ -232,7 +234,7 @@ class Loader {
       note_in_use(payload.store, kept->weights);
       interfaces_.push_back(std::move(loaded.parts));
       spec_.contexts.push_back(
-          {std::string(device->name()), device->configuration(), {kept, kept->context.get()}});
+          {std::string(device->name()), device->stored_configuration(), {kept, kept->context.get()}});
       finish("back ends");
       return std::nullopt;
     } catch (const Error& error) {

@@ -40,6 +40,8 @@ void evaluate(ir::Op op, const ir::Attributes& attributes, std::span<const Const
     case Op::integer_matmul: return integer_matmul(std::get<ir::MatMulAttrs>(attributes), inputs, output);
     case Op::conv: return conv(std::get<ir::ConvAttrs>(attributes), inputs, output);
     case Op::pool: return pool(std::get<ir::PoolAttrs>(attributes), inputs[0], output);
+    case Op::integer_conv: return integer_conv(std::get<ir::ConvAttrs>(attributes), inputs, output);
+    case Op::lstm: return lstm(inputs, output);
     case Op::iota: return iota(output);
     default:
       ensure(ir::is_elementwise(op) && !ir::is_composite(op), "only a primitive has a plain loop");

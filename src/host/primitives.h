@@ -41,6 +41,10 @@ void integer_matmul(const ir::MatMulAttrs& attrs, Operands operands, const Array
 
 // windows.cpp
 void conv(const ir::ConvAttrs& attrs, Operands operands, const Array& y);
+void integer_conv(const ir::ConvAttrs& attrs, Operands operands, const Array& y);
 void pool(const ir::PoolAttrs& attrs, const ConstArray& x, const Array& y);
+
+// recurrent.cpp
+void lstm(Operands operands, const Array& y);
 
 }  // namespace sprat::host

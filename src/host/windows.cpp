@@ -112,6 +112,38 @@ void conv_as(const ir::ConvAttrs& attrs, Operands operands, const Array& y) {
   });
 }
 
+template <class X, class W>
+void integer_conv_as(const ir::ConvAttrs& attrs, Operands operands, const Array& y) {
+  const Pictures x(operands[0].shape, attrs.channels_last);
+  const Pictures weight(operands[1].shape, false);
+  const auto* x_data = reinterpret_cast<const X*>(operands[0].data);
+  const auto* weight_data = reinterpret_cast<const W*>(operands[1].data);
+  const X x_zero = *reinterpret_cast<const X*>(operands[2].data);
+  const auto* weight_zeros = reinterpret_cast<const W*>(operands[3].data);
+  const int64_t filters = operands[1].shape[0];
+  SignalMeter meter;
+
+  for_each_window(attrs, weight.spatial, weight.strides, x, y, [&](const Window& window, Row row) {
+    Rows taps({window.counts.data(), x.spatial.size()}, std::array{window.in_data, window.in_weight}, 1);
+    for (int64_t filter = 0; filter < filters; ++filter) {
+      meter.add();
+      const W weight_zero = weight_zeros[operands[3].shape.empty() ? 0 : filter];
+      const int64_t first_channel = filter / (filters / attrs.groups) * weight.channels;
+      uint32_t sum = 0;  // Unsigned, so that it wraps.
+      while (weight.channels > 0 && taps.next()) {
+        meter.add(weight.channels);
+        const Row in_x = {taps[0].start + first_channel * x.channel_stride, x.channel_stride};
+        const Row in_weight = {taps[1].start + filter * weight.batch_stride, weight.channel_stride};
+        for (int64_t i = 0; i < weight.channels; ++i) {
+          sum += static_cast<uint32_t>((x_data[in_x.at(i)] - x_zero) *
+                                       (weight_data[in_weight.at(i)] - weight_zero));
+        }
+      }
+      reinterpret_cast<uint32_t*>(y.data)[row.at(filter)] = sum;
+    }
+  });
+}
+
 template <class Wide>
 void pool_as(const ir::PoolAttrs& attrs, const ConstArray& input, const Array& y) {
   const Pictures x(input.shape, attrs.channels_last);
@@ -147,6 +179,16 @@ void pool_as(const ir::PoolAttrs& attrs, const ConstArray& input, const Array& y
 
 void conv(const ir::ConvAttrs& attrs, Operands operands, const Array& y) {
   visit_wide(y.dtype, [&]<class Wide>(Wide) { conv_as<Wide>(attrs, operands, y); });
+}
+
+void integer_conv(const ir::ConvAttrs& attrs, Operands operands, const Array& y) {
+  const bool weight_signed = operands[1].dtype == DType::i8;
+  if (operands[0].dtype == DType::i8) {
+    (weight_signed ? integer_conv_as<int8_t, int8_t> : integer_conv_as<int8_t, uint8_t>)(attrs, operands, y);
+  } else {
+    (weight_signed ? integer_conv_as<uint8_t, int8_t> : integer_conv_as<uint8_t, uint8_t>)(attrs, operands,
+                                                                                           y);
+  }
 }
 
 void pool(const ir::PoolAttrs& attrs, const ConstArray& x, const Array& y) {

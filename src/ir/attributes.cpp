@@ -122,7 +122,8 @@ Attributes default_attributes(Op op) {
     case Op::cumsum: return CumsumAttrs{};
     case Op::matmul:
     case Op::integer_matmul: return MatMulAttrs{};
-    case Op::conv: return ConvAttrs{};
+    case Op::conv:
+    case Op::integer_conv: return ConvAttrs{};
     case Op::pool: return PoolAttrs{};
     case Op::foreign: return ForeignAttrs{};
     case Op::gelu: return GeluAttrs{};

@@ -130,7 +130,9 @@ std::vector<TensorType> apply_rule(Inference& node) {
     case Op::matmul: return {infer_matmul(node)};
     case Op::integer_matmul: return {infer_integer_matmul(node)};
     case Op::conv: return {infer_conv(node)};
+    case Op::integer_conv: return {infer_integer_conv(node)};
     case Op::pool: return {infer_pool(node)};
+    case Op::lstm: return {infer_lstm(node)};
     case Op::iota: return {infer_iota(node)};
     case Op::foreign: return {{node.attrs<ForeignAttrs>().dtype, node.attrs<ForeignAttrs>().shape}};
     case Op::softmax: return {infer_softmax(node)};

@@ -156,6 +156,40 @@ void require_broadcasts_to(Inference& node, std::string_view what, const TensorT
   }
 }
 
+/// The operand `per_filter`, if there is one, has a value for each filter.
+Shape convolution_shape(Inference& node, size_t per_filter, std::string_view what) {
+  const auto& attrs = node.attrs<ConvAttrs>();
+  const TensorType& x = node.type(0);
+  const TensorType& weight = node.type(1);
+  check_rank_from(3, x);
+  Inference::check(weight.rank() == x.rank(), "the weight is ", weight,
+                   ", but needs as many axes as the data, ", x);
+  Inference::check(attrs.groups >= 1, "there must be 1 group or more, not ", attrs.groups);
+
+  const int64_t channel_axis = attrs.channels_last ? x.rank() - 1 : 1;
+  node.same(x.shape[channel_axis], weight.shape[1] * attrs.groups,
+            cat("the data has {} channels, but the weight takes {}",
+                attrs.groups > 1 ? cat(" in its ", attrs.groups, " groups") : ""));
+  Dim channels = weight.shape[0];
+  node.same(channels, floor_div(channels, attrs.groups) * attrs.groups,
+            cat("the weight's {} output channels do not divide into ", attrs.groups, " groups"));
+  if (node.operands.size() > per_filter) {
+    const TensorType& vector = node.type(per_filter);
+    Inference::check(vector.rank() == 1, what, " is ", vector, ", but must have 1 axis");
+    channels = node.same(vector.shape[0], channels,
+                         cat(what, " has {} values, but the weight has {} output channels"));
+  }
+  Shape shape = slide(node, {std::span(weight.shape).subspan(2), attrs.strides, attrs.dilations, attrs.before,
+                             attrs.after, attrs.channels_last, false});
+  shape[channel_axis] = channels;
+  return shape;
+}
+
+void check_bytes_with_zero_point(const TensorType& x, const TensorType& zero_point) {
+  Inference::check(x.dtype == DType::i8 || x.dtype == DType::u8, "it takes int8 or uint8, not ", x.dtype);
+  check_zero_point(zero_point.dtype, x.dtype);
+}
+
 }  // namespace
 
 TensorType infer_elementwise(Inference& node) {
@@ -223,8 +257,7 @@ TensorType infer_integer_matmul(Inference& node) {
   for (size_t i = 0; i < 2; ++i) {
     const TensorType& x = node.type(i);
     const TensorType& zero_point = node.type(i + 2);
-    Inference::check(x.dtype == DType::i8 || x.dtype == DType::u8, "it takes int8 or uint8, not ", x.dtype);
-    check_zero_point(zero_point.dtype, x.dtype);
+    check_bytes_with_zero_point(x, zero_point);
     if (zero_point.rank() > 0) require_broadcasts_to(node, "a zero point", zero_point, x);
   }
   return {DType::i32, product_shape(node)};
@@ -232,32 +265,40 @@ TensorType infer_integer_matmul(Inference& node) {
 
 TensorType infer_conv(Inference& node) {
   node.takes(2, 3);
-  const auto& attrs = node.attrs<ConvAttrs>();
-  const TensorType& x = node.type(0);
-  const TensorType& weight = node.type(1);
   Inference::check_float(node.common_dtype());
-  check_rank_from(3, x);
-  Inference::check(weight.rank() == x.rank(), "the weight is ", weight,
-                   ", but needs as many axes as the data, ", x);
-  Inference::check(attrs.groups >= 1, "there must be 1 group or more, not ", attrs.groups);
+  return {node.type(0).dtype, convolution_shape(node, 2, "the bias")};
+}
 
-  const int64_t channel_axis = attrs.channels_last ? x.rank() - 1 : 1;
-  node.same(x.shape[channel_axis], weight.shape[1] * attrs.groups,
-            cat("the data has {} channels, but the weight takes {}",
-                attrs.groups > 1 ? cat(" in its ", attrs.groups, " groups") : ""));
-  Dim channels = weight.shape[0];
-  node.same(channels, floor_div(channels, attrs.groups) * attrs.groups,
-            cat("the weight's {} output channels do not divide into ", attrs.groups, " groups"));
-  if (node.operands.size() > 2) {
-    const TensorType& bias = node.type(2);
-    Inference::check(bias.rank() == 1, "the bias is ", bias, ", but must have 1 axis");
-    channels =
-        node.same(bias.shape[0], channels, "the bias has {} values, but the weight has {} output channels");
-  }
-  Shape shape = slide(node, {std::span(weight.shape).subspan(2), attrs.strides, attrs.dilations, attrs.before,
-                             attrs.after, attrs.channels_last, false});
-  shape[channel_axis] = channels;
-  return {x.dtype, std::move(shape)};
+TensorType infer_integer_conv(Inference& node) {
+  node.takes(4);
+  for (size_t i = 0; i < 2; ++i) check_bytes_with_zero_point(node.type(i), node.type(i + 2));
+  Inference::check(node.type(2).rank() == 0, "the data's zero point is ", node.type(2),
+                   ", but must be one number");
+  return {DType::i32, convolution_shape(node, node.type(3).rank() > 0 ? 3 : 4, "the weight's zero point")};
+}
+
+TensorType infer_lstm(Inference& node) {
+  node.takes(4, 5);
+  Inference::check_float(node.common_dtype());
+  const TensorType& gates = node.type(0);
+  Inference::check(gates.rank() == 4 && node.type(1).rank() == 3, "the gates and the recurrence are ", gates,
+                   " and ", node.type(1), ", but need 4 and 3 axes");
+  const Dim& layers = gates.shape[0];
+  const Dim& batch = gates.shape[2];
+  const Dim& hidden = node.type(1).shape[2];
+  const auto expect = [&](size_t operand, std::string_view what, const Shape& shape) {
+    const TensorType& type = node.type(operand);
+    Inference::check(type.rank() == std::ssize(shape), what, " is ", type, ", but needs ", shape.size(),
+                     " axes");
+    for (size_t axis = 0; axis < shape.size(); ++axis)
+      node.same(type.shape[axis], shape[axis], cat(what, " has size {} on axis ", axis, ", but needs {}"));
+  };
+  expect(0, "the input's projection", {layers, gates.shape[1], batch, 4 * hidden});
+  expect(1, "the recurrence weight", {layers, 4 * hidden, hidden});
+  expect(2, "the first hidden state", {layers, batch, hidden});
+  expect(3, "the first cell state", {layers, batch, hidden});
+  if (node.operands.size() > 4) expect(4, "the peephole weight", {layers, 3 * hidden});
+  return {gates.dtype, {2, layers, gates.shape[1], batch, hidden}};
 }
 
 TensorType infer_pool(Inference& node) {

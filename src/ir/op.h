@@ -89,7 +89,16 @@ enum class Op : uint8_t {
   /// zero points. Each of those has its operand's type, and rank 0 or broadcasts to it.
   integer_matmul,
   conv,  ///< (x, weight[out, in / groups, window...], optional bias[out]), ConvAttrs.
+  /// (x, weight, x's zero point, the weight's zero point), ConvAttrs: as integer_matmul. Padding counts as
+  /// the
+  /// zero point. That of x has rank 0; the weight's has rank 0, or is a vector with one for each filter.
+  integer_conv,
   pool,  ///< PoolAttrs.
+  /// (gates[D, T, B, 4H], recurrence[D, 4H, H], hidden[D, B, H], cell[D, B, H], optional peepholes[D, 3H]):
+  /// D layers of long short-term memory, side by side and forward in time. `gates` has the inputs' share of
+  /// the input, output, forget and cell gates. The result, [2, D, T, B, H], is each step's hidden and cell
+  /// state.
+  lstm,
 
   iota,  ///< No operands; int64 0, 1, 2... ShapeAttrs of rank 1.
   /// A node of the source model that is carried through the passes to be written out again; ForeignAttrs.

@@ -29,7 +29,9 @@ bool fits_in(const Value* value, int64_t limit) {
 
 std::optional<ir::Tensor> fold(const Region& region, const ir::Node& node, int64_t limit) {
   // A window's work is not bounded by the sizes of its operands.
-  if (ir::is_composite(node.op()) || node.op() == Op::conv || node.op() == Op::pool) return std::nullopt;
+  if (ir::is_composite(node.op()) || node.op() == Op::conv || node.op() == Op::integer_conv ||
+      node.op() == Op::pool || node.op() == Op::lstm)
+    return std::nullopt;
   const auto is_small_constant = [&](const Value* input) {
     return region.elements_of(input) && fits_in(input, limit);
   };

@@ -11,6 +11,7 @@
 #include "onnx/keeping.h"
 #include "onnx/scope.h"
 #include "onnx/support.h"
+#include "onnx/tapping.h"
 
 namespace sprat::onnx {
 namespace {
@@ -192,14 +193,18 @@ class Importer {
     for (const auto& [name, value] : known_.constants)
       scope.bind(name, region.graph.add_constant(value, name));
 
+    Tapping tapping(known_.taps, region.graph, model);
+    context_.tap = [&](std::string_view name, ir::Value* value) { return tapping.pass(name, value); };
     const std::vector<Operand> outputs = scope.import_graph(proto_.graph, {});
     if (outputs.empty()) fail(ErrorCode::invalid_model, "its graph has no outputs");
     for (size_t i = 0; i < outputs.size(); ++i) {
       const ValueInfoProto& info = proto_.graph.outputs[i];
-      ir::Value* value = as_tensor(outputs[i], cat("output ", in_quotes(info.name)));
+      ir::Value* value =
+          tapping.computed(info.name, as_tensor(outputs[i], cat("output ", in_quotes(info.name))));
       region.graph.add_output(value);
       model.outputs.push_back(port_of(info, value));
     }
+    tapping.add_outputs();
     model.graph = std::move(region.graph);
     model.graph.remove_unused();
     context_.tensors.evict();
@@ -207,6 +212,11 @@ class Importer {
   }
 
   Undecided undecided(std::vector<std::string> values, std::vector<std::string> ranks) const {
+    if (!known_.taps.exposed.empty() || !known_.taps.overridden.empty()) {
+      fail(ErrorCode::unsupported, "its graph depends on the input ",
+           in_quotes(values.empty() ? ranks.at(0) : values[0]), "; fix that input's ",
+           values.empty() ? "shape" : "value", " to expose or override values");
+    }
     Undecided result{.values_needed = std::move(values),
                      .ranks_needed = std::move(ranks),
                      .operator_counts = inventory_.operator_counts,

@@ -21,6 +21,14 @@ struct Source {
   std::map<std::string, std::shared_ptr<const Storage>> data_files;
 };
 
+/// Results of the main graph's nodes, by name.
+struct Taps {
+  /// These become further outputs.
+  std::vector<std::string> exposed;
+  /// These become further inputs, which nodes read in their place. An output still gets the computed value.
+  std::vector<std::string> overridden;
+};
+
 /// What the user has fixed, or a first run has shown, about the inputs, by name.
 struct KnownInputs {
   std::map<std::string, ir::Tensor> values;
@@ -29,6 +37,7 @@ struct KnownInputs {
   std::map<std::string, ir::Ints> shapes;
   /// As `values`, but the model no longer has these inputs.
   std::map<std::string, ir::Tensor> constants;
+  Taps taps;
 };
 
 /// An input or output as the file declares it. A size is negative if dynamic.

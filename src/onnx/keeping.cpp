@@ -11,9 +11,9 @@ namespace {
 
 // These can come down to one primitive, which the export would write as a slower operator, or as one that
 // engines do not match with its quantisation.
-constexpr std::string_view kAlwaysKept[] = {"ConvTranspose", "Gemm",       "GlobalAveragePool",
-                                            "GlobalMaxPool", "Reciprocal", "Resize",
-                                            "Swish",         "Upsample"};
+constexpr std::string_view kAlwaysKept[] = {"ConvInteger",   "ConvTranspose", "Gemm",   "GlobalAveragePool",
+                                            "GlobalMaxPool", "Reciprocal",    "Resize", "Swish",
+                                            "Upsample"};
 
 struct ChangeOfForm {
   std::string_view op_type;
@@ -66,7 +66,8 @@ std::optional<NodeToKeep> copy_of_node(const NodeContext& node, const Operator& 
     copy.inputs.push_back(node.optional_input(i));
   }
   for (const auto& [name, attribute] : node.attributes()) {
-    if (name.starts_with("__")) continue;
+    // Only the default activations are imported.
+    if (name.starts_with("__") || name == "activations") continue;
     auto& value = copy.attributes.emplace_back(AttributeDraft{.name = std::string(name)}).value;
     switch (attribute->type) {
       case AttributeType::real: value = attribute->real; break;
@@ -117,10 +118,11 @@ bool update_form(NodeContext& node, NodeToKeep& copy) {
   });
 }
 
-ir::Value* add_foreign(NodeContext& node, NodeToKeep copy, const ir::TensorType& type, Original& original) {
+ir::Value* add_foreign(NodeContext& node, NodeToKeep copy, const ir::TensorType& type, Original& original,
+                       size_t output = 0) {
   const ir::ForeignAttrs attrs{.node = std::ssize(original.nodes), .dtype = type.dtype, .shape = type.shape};
-  KeptNode& kept = original.nodes.emplace_back(
-      KeptNode{.op_type = std::move(copy.op_type), .attributes = std::move(copy.attributes)});
+  KeptNode& kept = original.nodes.emplace_back(KeptNode{
+      .op_type = std::move(copy.op_type), .attributes = std::move(copy.attributes), .output = output});
   for (const ir::Value* input : copy.inputs) kept.has_input.push_back(input != nullptr);
   std::erase(copy.inputs, nullptr);
   return ir::Builder(node.graph(), node.origin()).add(ir::Op::foreign, std::move(copy.inputs), attrs);
@@ -161,7 +163,16 @@ std::vector<Operand> import_or_keep(NodeContext& node, const Operator& entry, Or
   std::vector<Operand> outputs = node.import(entry);
 
   // A function may have an opset of its own.
-  if (node.opset() != original.opset || !has_one_output) return outputs;
+  if (node.opset() != original.opset) return outputs;
+  if (const auto copy = entry.name == "LSTM" ? copy_of_node(node, entry) : std::nullopt) {
+    // A node has one result, so each output that is used gets a copy of it.
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      if (node.wants_output(i))
+        outputs[i] = add_foreign(node, *copy, as_tensor(outputs[i], "a result")->type(), original, i);
+    }
+    return outputs;
+  }
+  if (!has_one_output) return outputs;
   ir::Value* const* given = std::get_if<ir::Value*>(outputs.data());
   const ir::Value* result = given ? *given : nullptr;
   if (!result || result->id() < first_new_id || result->constant() || node.tracker().elements(result)) {

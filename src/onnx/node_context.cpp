@@ -14,6 +14,7 @@ std::string_view describe(AttributeType type) {
     case AttributeType::graph: return "a graph";
     case AttributeType::reals: return "a list of floats";
     case AttributeType::integers: return "a list of integers";
+    case AttributeType::texts: return "a list of strings";
     case AttributeType::other: break;
   }
   return "of another type";
@@ -125,6 +126,11 @@ std::optional<ir::Ints> NodeContext::integers(std::string_view name) {
 std::optional<std::vector<float>> NodeContext::reals(std::string_view name) {
   const AttributeProto* attribute = take(name, AttributeType::reals, false);
   return attribute ? std::optional(attribute->reals) : std::nullopt;
+}
+
+std::vector<std::string_view> NodeContext::texts(std::string_view name) {
+  const AttributeProto* attribute = take(name, AttributeType::texts, false);
+  return attribute ? attribute->texts : std::vector<std::string_view>();
 }
 
 std::optional<ir::Tensor> NodeContext::tensor(std::string_view name) {

@@ -60,6 +60,8 @@ class NodeContext : public FoldingBuilder {
   std::string_view choice(std::string_view name, std::initializer_list<std::string_view> supported);
   std::optional<ir::Ints> integers(std::string_view name);
   std::optional<std::vector<float>> reals(std::string_view name);
+  /// Empty if it is absent.
+  std::vector<std::string_view> texts(std::string_view name);
   std::optional<ir::Tensor> tensor(std::string_view name);
   const GraphProto& subgraph(std::string_view name);
   /// For one that cannot change a result of inference.

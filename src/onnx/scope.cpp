@@ -118,6 +118,7 @@ void Scope::import_node(const NodeProto& node) {
     }
     ir::Value* const* value = std::get_if<ir::Value*>(&outputs[i]);
     if (value && (*value)->name.empty()) (*value)->name = name;
+    if (value && depth_ == 0 && model_.tap) outputs[i] = model_.tap(name, *value);
     bind(name, std::move(outputs[i]));
   }
 }

@@ -1,6 +1,7 @@
 // Walks the nodes of one ONNX graph, subgraph or function body, and gives its names their values.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string_view>
 #include <unordered_map>
@@ -42,6 +43,8 @@ struct ModelContext {
   Original* original;
   Ledger ledger;
   int64_t spent = 0;
+  /// Gets each result of the main graph's nodes, and gives what later nodes read under its name.
+  std::function<ir::Value*(std::string_view name, ir::Value*)> tap;
 };
 
 class Scope {

@@ -60,7 +60,9 @@ double multiply_adds(const Node* node) {
   switch (node->op()) {
     case Op::matmul:
     case Op::integer_matmul: return results * count_of({node->input(0)->shape().back()});
+    case Op::lstm: return 2 * results * count_of({node->output()->shape().back()});
     case Op::conv:
+    case Op::integer_conv:
       return results * count_of({node->input(1)->shape().begin() + 1, node->input(1)->shape().end()});
     case Op::pool: return results * count_of(to_shape(node->attrs<PoolAttrs>().window));
     default: return 0;

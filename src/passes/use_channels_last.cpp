@@ -28,7 +28,7 @@ Value* convert(Builder& builder, const Node* node) {
 
 bool use_channels_last(Graph& graph) {
   return replace_nodes(graph, [](Builder& builder, Node* node) -> Value* {
-    if (node->op() == Op::conv) return convert<ConvAttrs>(builder, node);
+    if (node->op() == Op::conv || node->op() == Op::integer_conv) return convert<ConvAttrs>(builder, node);
     if (node->op() == Op::pool) return convert<PoolAttrs>(builder, node);
     // A model that was written channels-last transposes each result back.
     if (node->op() == Op::transpose && made_by(node->input(0), Op::transpose) != nullptr) {

@@ -16,7 +16,7 @@ bool computes(Op op) {
   // A quantise rounds its quotient to 16 bits before it rounds that to an integer.
   if (op == Op::cast || op == Op::fence || op == Op::quantize) return false;
   return is_elementwise(op) || is_composite(op) || op == Op::matmul || op == Op::conv || op == Op::pool ||
-         op == Op::reduce;
+         op == Op::reduce || op == Op::lstm;
 }
 
 }  // namespace

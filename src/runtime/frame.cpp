@@ -17,7 +17,62 @@ Held Held::borrowing(const std::byte* elements, std::span<const int64_t> shape) 
   return {Buffer(const_cast<std::byte*>(elements)), shape};
 }
 
+Held Held::on_device(std::shared_ptr<backend::DeviceMemory> memory, DType dtype,
+                     std::span<const int64_t> shape) {
+  Held held({}, shape);
+  held.resident_ = std::make_shared<Resident>(Resident{std::move(memory), held.bytes(dtype)});
+  return held;
+}
+
+backend::DeviceMemory* Held::memory_in(const backend::MemorySpace* space) const {
+  return resident_ && &resident_->memory->space() == space ? resident_->memory.get() : nullptr;
+}
+
+std::byte* Held::Resident::on_host() {
+  if (mirror.size() == bytes) return mirror.data();
+  Memory copy(bytes);
+  memory->download(copy.data(), bytes);
+  return (mirror = std::move(copy)).data();
+}
+
 int64_t Held::bytes(DType dtype) const { return checked_multiply(product(shape()), size_of(dtype)); }
+
+void Machine::check_device_memory(backend::DeviceMemory& memory, int64_t bytes, std::string_view role,
+                                  std::string_view name) const {
+  try {
+    if (std::ranges::count(program.spaces(), &memory.space()) == 0) {
+      fail(ErrorCode::invalid_handle, "it is foreign, from a device that the model does not run on; ",
+           "download it, or load the model on that device");
+    }
+    if (memory.bytes() < bytes) {
+      fail(ErrorCode::invalid_argument, "its device memory holds ", memory.bytes(), " bytes, but it needs ",
+           bytes);
+    }
+    memory.settle();
+  } catch (const Error& error) {
+    throw error.within(cat(role, ' ', in_quotes(name)));
+  }
+}
+
+std::shared_ptr<backend::DeviceMemory> Machine::output_on_device(size_t output, DType dtype,
+                                                                 std::span<const int64_t> shape,
+                                                                 const backend::MemorySpace* space) const {
+  const std::string& name = signature.outputs()[output].name;
+  if (program.spaces().empty()) {
+    fail(ErrorCode::invalid_argument, "output ", in_quotes(name),
+         " cannot stay on a device, since no part of the ",
+         "model runs on one; load it with the back end \"vulkan\"");
+  }
+  const int64_t bytes = checked_multiply(product(shape), size_of(dtype));
+  auto memory =
+      outputs->provide_on_device(output, dtype, shape, bytes, space ? *space : *program.spaces()[0]);
+  check_device_memory(*memory, bytes, "output", name);
+  if (space && &memory->space() != space) {
+    fail(ErrorCode::invalid_handle, "output ", in_quotes(name),
+         ": its memory is foreign to the device that computes it");
+  }
+  return memory;
+}
 
 Frame::Frame(Machine& machine, const Routine& routine)
     : machine_(machine), routine_(routine), slots_(routine.slots.size()) {
@@ -30,6 +85,8 @@ Frame::Frame(Machine& machine, const Routine& routine)
       part_inputs_.resize(std::max(part_inputs_.size(), call.inputs.size()));
       part_outputs_.resize(std::max(part_outputs_.size(), call.outputs.size()));
     }
+    device_inputs_.resize(part_inputs_.size());
+    device_outputs_.resize(part_outputs_.size());
     stages_.push_back({.plans = PlanCache(stage)});
     if (!stage.control) continue;
     StageState& state = stages_.back();
@@ -109,23 +166,32 @@ StagePlan& Frame::plan_for(const Stage& stage, PlanCache& plans) {
   }
 }
 
+void Frame::place_outside_scratch(const StagePlan::Result& result) {
+  const Slot& slot = routine_.slots[result.slot];
+  const DType dtype = slot.type.dtype;
+  Held& held = slots_[result.slot];
+  const bool wanted_on_device = slot.home == Home::caller && machine_.outputs->wants_on_device(slot.output);
+  if (slot.stays_on_device) {
+    held = Held::on_device(slot.space->allocate(result.bytes), dtype, result.shape);
+  } else if (wanted_on_device && slot.space) {
+    held = Held::on_device(machine_.output_on_device(slot.output, dtype, result.shape, slot.space), dtype,
+                           result.shape);
+  } else if (wanted_on_device || slot.home == Home::block) {
+    held = {machine_.arena.take(result.bytes), result.shape};
+  } else if (slot.home == Home::caller) {
+    held = {Buffer(machine_.outputs->provide(slot.output, dtype, result.shape, result.bytes)), result.shape};
+  }
+}
+
 void Frame::run_parts(const Stage& stage, StagePlan& plan) {
   if (plan.results.empty()) return;
-  for (const StagePlan::Result& result : plan.results) {
-    if (routine_.slots[result.slot].home != Home::block) continue;
-    slots_[result.slot] = {machine_.arena.take(result.bytes), result.shape};
-  }
+  for (const StagePlan::Result& result : plan.results) place_outside_scratch(result);
   // Taken last, so that the arena stays where it is while plain pointers into it are in use.
   const Buffer scratch = machine_.arena.take(plan.scratch_bytes);
   for (const StagePlan::Result& result : plan.results) {
     const Slot& slot = routine_.slots[result.slot];
-    if (slot.home == Home::scratch) {
-      slots_[result.slot] = {Buffer(scratch.data() + result.offset), result.shape};
-    } else if (slot.home == Home::caller) {
-      std::byte* provided =
-          machine_.outputs->provide(slot.output, slot.type.dtype, result.shape, result.bytes);
-      slots_[result.slot] = {Buffer(provided), result.shape};
-    }
+    if (slot.home != Home::scratch || slot.stays_on_device) continue;
+    slots_[result.slot] = {Buffer(scratch.data() + result.offset), result.shape};
   }
 
   for (size_t i = 0; i < plan.size_lists.size(); ++i) {
@@ -134,19 +200,28 @@ void Frame::run_parts(const Stage& stage, StagePlan& plan) {
   }
   for (size_t i = 0; i < plan.calls.size(); ++i) {
     check_signal();
-    const PartCall& call = stage.calls[i];
-    for (size_t j = 0; j < call.inputs.size(); ++j) part_inputs_[j] = slots_[call.inputs[j]].data();
-    for (size_t j = 0; j < call.outputs.size(); ++j) part_outputs_[j] = slots_[call.outputs[j]].data();
-    const backend::RunArguments arguments = {.inputs = {part_inputs_.data(), call.inputs.size()},
-                                             .outputs = {part_outputs_.data(), call.outputs.size()},
-                                             .workspace = scratch.data() + plan.calls[i].workspace_offset,
-                                             .pool = &machine_.pool};
-    if (machine_.profile) {
-      machine_.profile->run(machine_.program.parts()[call.part], *plan.calls[i].part, arguments);
-    } else {
-      plan.calls[i].part->run(arguments);
-    }
+    call_part(stage.calls[i], *plan.calls[i].part, scratch.data() + plan.calls[i].workspace_offset);
   }
+}
+
+void Frame::call_part(const PartCall& call, backend::BoundPart& bound, std::byte* workspace) {
+  const CompiledPart& part = machine_.program.parts()[call.part];
+  const backend::MemorySpace* space = part.part->space();
+  const auto locate = [&](std::span<const SlotId> ids, auto& on_host, auto& on_device) {
+    for (size_t i = 0; i < ids.size(); ++i) {
+      on_device[i] = slots_[ids[i]].memory_in(space);
+      on_host[i] = on_device[i] ? nullptr : slots_[ids[i]].data();
+    }
+  };
+  locate(call.inputs, part_inputs_, device_inputs_);
+  locate(call.outputs, part_outputs_, device_outputs_);
+  const backend::RunArguments arguments = {.inputs = {part_inputs_.data(), call.inputs.size()},
+                                           .outputs = {part_outputs_.data(), call.outputs.size()},
+                                           .workspace = workspace,
+                                           .pool = &machine_.pool,
+                                           .device_inputs = {device_inputs_.data(), call.inputs.size()},
+                                           .device_outputs = {device_outputs_.data(), call.outputs.size()}};
+  machine_.profile ? machine_.profile->run(part, bound, arguments) : bound.run(arguments);
 }
 
 }  // namespace sprat::runtime

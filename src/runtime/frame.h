@@ -24,6 +24,14 @@ struct Machine {
   std::span<const host::ConstArray> inputs;
   OutputSink* outputs = nullptr;
   Profile* profile = nullptr;
+
+  /// Asks `outputs` for it, and checks what that gives. `space` is null for any of the program's.
+  std::shared_ptr<backend::DeviceMemory> output_on_device(size_t output, DType dtype,
+                                                          std::span<const int64_t> shape,
+                                                          const backend::MemorySpace* space) const;
+  /// Refuses the caller's memory if it is foreign, expired or too small. `what` names it.
+  void check_device_memory(backend::DeviceMemory& memory, int64_t bytes, std::string_view role,
+                           std::string_view name) const;
 };
 
 /// A tensor in a slot. Nothing writes to one once it is computed, so copies share the elements.
@@ -33,14 +41,32 @@ class Held {
   Held(Buffer elements, std::span<const int64_t> shape);
   static Held borrowing(const std::byte* elements, std::span<const int64_t> shape);
 
+  static Held on_device(std::shared_ptr<backend::DeviceMemory> memory, DType dtype,
+                        std::span<const int64_t> shape);
+
   const Buffer& buffer() const { return buffer_; }
-  std::byte* data() const { return buffer_.data(); }
+  /// On the host. One that lies on a device is downloaded, once for all its copies.
+  std::byte* data() const { return resident_ ? resident_->on_host() : buffer_.data(); }
+  /// Null unless it lies in that space.
+  backend::DeviceMemory* memory_in(const backend::MemorySpace* space) const;
+  bool is_on_device() const { return resident_ != nullptr; }
   std::span<const int64_t> shape() const { return {sizes_.data(), rank_}; }
   int64_t bytes(DType dtype) const;
-  void release() { buffer_ = {}; }
+  void release() {
+    buffer_ = {};
+    resident_.reset();
+  }
 
  private:
+  struct Resident {
+    std::byte* on_host();
+    std::shared_ptr<backend::DeviceMemory> memory;
+    int64_t bytes = 0;
+    Memory mirror;
+  };
+
   Buffer buffer_;
+  std::shared_ptr<Resident> resident_;
   size_t rank_ = 0;
   std::array<int64_t, ir::kMaxRank> sizes_{};
 };
@@ -79,7 +105,9 @@ class Frame {
   void bind_sizes(std::span<const SizeSource> sources);
   void check_sizes(std::span<const SlotId> ids, const Control* control) const;
   StagePlan& plan_for(const Stage& stage, PlanCache& plans);
+  void place_outside_scratch(const StagePlan::Result& result);
   void run_parts(const Stage& stage, StagePlan& plan);
+  void call_part(const PartCall& call, backend::BoundPart& bound, std::byte* workspace);
 
   // control_flow.cpp
   void run_control(const Control& control, StageState& state);
@@ -95,6 +123,8 @@ class Frame {
   std::vector<StageState> stages_;
   std::vector<const std::byte*> part_inputs_;
   std::vector<std::byte*> part_outputs_;
+  std::vector<backend::DeviceMemory*> device_inputs_;
+  std::vector<backend::DeviceMemory*> device_outputs_;
 };
 
 }  // namespace sprat::runtime

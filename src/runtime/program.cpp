@@ -1,5 +1,6 @@
 #include "runtime/program.h"
 
+#include <algorithm>
 #include <set>
 
 namespace sprat::runtime {
@@ -26,6 +27,17 @@ Program::Program(ProgramSpec spec) : spec_(std::move(spec)) {
     const BackendContext& entry = spec_.contexts.at(home);
     parts_.push_back({entry.backend, &entry.context->part(counts[home]++)});
   }
+  std::vector<const backend::MemorySpace*> spaces;
+  spaces.reserve(parts_.size());
+  for (const CompiledPart& part : parts_) {
+    const backend::MemorySpace* space = spaces.emplace_back(part.part->space());
+    if (space && std::ranges::count(spaces_, space) == 0) spaces_.push_back(space);
+  }
+  for (Method& method : spec_.methods) plan_residence(method.body, spaces);
+}
+
+void Program::trim() const {
+  for (const BackendContext& entry : spec_.contexts) entry.context->trim();
 }
 
 const Method& Program::method(std::string_view name) const {

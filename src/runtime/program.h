@@ -62,10 +62,15 @@ class Program {
   std::span<const CompiledPart> parts() const { return parts_; }
   /// As they are stored, for all methods together.
   int64_t weight_bytes() const;
+  /// Those of its parts, each once.
+  std::span<const backend::MemorySpace* const> spaces() const { return spaces_; }
+  /// See Context::trim.
+  void trim() const;
 
  private:
   ProgramSpec spec_;
   std::vector<CompiledPart> parts_;
+  std::vector<const backend::MemorySpace*> spaces_;
 };
 
 [[noreturn]] void fail_on_method(std::string_view name, std::span<const std::string> names);

@@ -47,8 +47,42 @@ void plan_routine(Routine& routine, bool is_region) {
   }
 }
 
+// `passed_on` are the outputs that may go on to another part: a branch's results, and what a loop carries.
+void keep_on_devices(Routine& routine, std::span<const SlotId> passed_on,
+                     std::span<const backend::MemorySpace* const> spaces) {
+  for (Slot& slot : routine.slots) {
+    slot.space = nullptr;
+    slot.stays_on_device = false;
+  }
+  const auto keep = [&](SlotId id) {
+    Slot& slot = routine.slots[id];
+    slot.stays_on_device = slot.space != nullptr && slot.home != Home::caller;
+  };
+  for (Stage& stage : routine.stages) {
+    for (const PartCall& call : stage.calls) {
+      for (const SlotId id : call.inputs) {
+        if (routine.slots[id].space == spaces[call.part]) keep(id);
+      }
+      for (const SlotId id : call.outputs) routine.slots[id].space = spaces[call.part];
+    }
+    if (!stage.control || stage.control->op == ir::Op::read_dims) continue;
+    Control& control = *stage.control;
+    const bool is_loop = control.op == ir::Op::loop;
+    for (const SlotId id : std::span(control.operands).subspan(is_loop ? 2 : 1)) keep(id);
+    for (Routine& region : control.regions) {
+      const std::span<const SlotId> outputs = region.outputs;
+      keep_on_devices(region, is_loop ? outputs.subspan(1, control.carried) : outputs, spaces);
+    }
+  }
+  for (const SlotId id : passed_on) keep(id);
+}
+
 }  // namespace
 
 void plan_lifetimes(Routine& body) { plan_routine(body, false); }
+
+void plan_residence(Routine& body, std::span<const backend::MemorySpace* const> spaces) {
+  keep_on_devices(body, {}, spaces);
+}
 
 }  // namespace sprat::runtime

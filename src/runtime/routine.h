@@ -4,9 +4,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
+#include "backend/device_memory.h"
 #include "ir/op.h"
 #include "ir/origin.h"
 #include "ir/requirement.h"
@@ -38,6 +40,12 @@ struct Slot {
   size_t last_part = 0;
   /// For Home::caller, which output it is.
   size_t output = 0;
+
+  // Set by plan_residence.
+  /// That of the part which computes it, if that has one.
+  const backend::MemorySpace* space = nullptr;
+  /// It lies there, and comes to the host only if something reads it on the host.
+  bool stays_on_device = false;
 };
 
 struct Constant {
@@ -109,5 +117,7 @@ struct Routine {
 
 /// Decides where each slot of a method's body, and of its regions, lives and until when.
 void plan_lifetimes(Routine& body);
+/// After that, decides which slots stay on a device. `spaces` has that of each part.
+void plan_residence(Routine& body, std::span<const backend::MemorySpace* const> spaces);
 
 }  // namespace sprat::runtime

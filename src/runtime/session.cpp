@@ -1,5 +1,8 @@
 #include "runtime/session.h"
 
+#include <cstdio>
+#include <cstdlib>
+
 #include "base/signal.h"
 #include "runtime/frame.h"
 
@@ -20,6 +23,23 @@ class NewTensors final : public OutputSink {
   std::vector<ir::Tensor> tensors;
 };
 
+bool prints_profiles() {
+  static const bool is_asked = [] {
+    const char* value = std::getenv("SPRAT_PROFILE");
+    return value != nullptr && std::string_view(value) == "1";
+  }();
+  return is_asked;
+}
+
+void print_profile(std::string_view method, const Profile& profile, const backend::Statistics& statistics) {
+  std::string text = cat("sprat: a run of ", in_quotes(method), '\n', statistics);
+  for (const StepRecord& step : profile.steps()) {
+    text += cat(std::to_string(step.seconds), " s  ", step.backend, ' ', step.info.kernel, "  ",
+                step.info.origin, '\n');
+  }
+  static_cast<void>(std::fputs(text.c_str(), stderr));
+}
+
 }  // namespace
 
 struct Session::State {
@@ -35,17 +55,35 @@ struct Session::State {
   void copy_other_outputs(OutputSink& outputs) const {
     for (size_t i = 0; i < method.body.outputs.size(); ++i) {
       const Slot& slot = method.body.slots[method.body.outputs[i]];
-      if (slot.home == Home::caller && slot.output == i) continue;
       const Held& value = frame.output(i);
-      const int64_t bytes = value.bytes(slot.type.dtype);
-      copy_checking_signal(value.data(), bytes, outputs.provide(i, slot.type.dtype, value.shape(), bytes));
+      const bool wanted_on_device = outputs.wants_on_device(i);
+      if (slot.home == Home::caller && slot.output == i && wanted_on_device == value.is_on_device()) continue;
+      const DType dtype = slot.type.dtype;
+      const int64_t bytes = value.bytes(dtype);
+      if (!wanted_on_device) {
+        copy_checking_signal(value.data(), bytes, outputs.provide(i, dtype, value.shape(), bytes));
+        continue;
+      }
+      const auto memory = machine.output_on_device(i, dtype, value.shape(), nullptr);
+      backend::DeviceMemory* source = value.memory_in(&memory->space());
+      source ? memory->copy(*source, bytes) : memory->upload(value.data(), bytes);
     }
+  }
+
+  Held held_input(size_t index, const std::shared_ptr<backend::DeviceMemory>& memory) const {
+    const host::ConstArray& array = machine.inputs[index];
+    if (!memory) return Held::borrowing(array.data, array.shape);
+    Held held = Held::on_device(memory, array.dtype, array.shape);
+    machine.check_device_memory(*memory, held.bytes(array.dtype), "input",
+                                method.signature.inputs()[index].name);
+    return held;
   }
 
   std::shared_ptr<const Program> program;
   const Method& method;
   Machine machine;
   Frame frame;
+  backend::Statistics statistics;
 };
 
 Session::Session(std::shared_ptr<const Program> program, ThreadPool& pool, std::string_view method)
@@ -54,7 +92,14 @@ Session::Session(Session&&) noexcept = default;
 Session& Session::operator=(Session&&) noexcept = default;
 Session::~Session() = default;
 
-void Session::run(std::span<const host::ConstArray> inputs, OutputSink& outputs, Profile* profile) {
+void Session::run(std::span<const host::ConstArray> inputs, OutputSink& outputs, Profile* profile,
+                  std::span<const std::shared_ptr<backend::DeviceMemory>> on_device) {
+  if (!profile && prints_profiles()) {
+    Profile own;
+    run(inputs, outputs, &own, on_device);
+    return print_profile(state_->method.name, own, state_->statistics);
+  }
+  const backend::StatisticsScope counting(state_->statistics = {});
   state_->method.signature.check(inputs);
   state_->machine.inputs = inputs;
   state_->machine.outputs = &outputs;
@@ -62,7 +107,7 @@ void Session::run(std::span<const host::ConstArray> inputs, OutputSink& outputs,
   Frame& frame = state_->frame;
   try {
     for (size_t i = 0; i < inputs.size(); ++i)
-      frame.input(i) = Held::borrowing(inputs[i].data, inputs[i].shape);
+      frame.input(i) = state_->held_input(i, on_device.empty() ? nullptr : on_device[i]);
     frame.run(nullptr);
     state_->copy_other_outputs(outputs);
     frame.release_outputs();
@@ -85,6 +130,8 @@ std::vector<ir::Tensor> Session::run(const std::vector<ir::Tensor>& inputs) {
   return std::move(outputs.tensors);
 }
 
+const backend::Statistics& Session::statistics() const { return state_->statistics; }
+
 int64_t Session::arena_bytes() const { return state_->machine.arena.capacity(); }
 
 void Session::limit_memory(int64_t bytes) {
@@ -95,6 +142,7 @@ void Session::limit_memory(int64_t bytes) {
 void Session::trim() {
   state_->frame.forget_plans();
   state_->machine.arena.trim();
+  state_->program->trim();
 }
 
 }  // namespace sprat::runtime

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "backend/statistics.h"
 #include "runtime/output_sink.h"
 #include "runtime/profile.h"
 #include "runtime/program.h"
@@ -24,12 +25,15 @@ class Session {
 
   /// Takes the inputs in the signature's order, and reads them in place. With sizes that it has met lately
   /// and no profile, it allocates nothing. After an error the outputs hold nothing of use, and the session
-  /// is as good as before.
-  void run(std::span<const host::ConstArray> inputs, OutputSink& outputs, Profile* profile = nullptr);
+  /// is as good as before. `on_device` is empty, or has for each input its memory if it lies on a device.
+  void run(std::span<const host::ConstArray> inputs, OutputSink& outputs, Profile* profile = nullptr,
+           std::span<const std::shared_ptr<backend::DeviceMemory>> on_device = {});
 
   /// The same, into new tensors.
   std::vector<ir::Tensor> run(const std::vector<ir::Tensor>& inputs);
 
+  /// Those of the last run.
+  const backend::Statistics& statistics() const;
   int64_t arena_bytes() const;
   /// In place of the program's Settings::memory_limit. A run that needs more throws out_of_memory.
   void limit_memory(int64_t bytes);

@@ -16,8 +16,9 @@ void SessionPool::run(std::span<const Feed> feeds, OutputSink& outputs, Profile*
   } loan = {*this, borrow()};
 
   method_.signature.arrange(feeds, loan.runner.inputs);
+  method_.signature.arrange_on_device(feeds, loan.runner.on_device);
   try {
-    loan.runner.session.run(loan.runner.inputs, outputs, profile);
+    loan.runner.session.run(loan.runner.inputs, outputs, profile, loan.runner.on_device);
   } catch (const Error& error) {
     if (place.empty()) throw;
     throw error.within(place);
@@ -27,6 +28,12 @@ void SessionPool::run(std::span<const Feed> feeds, OutputSink& outputs, Profile*
 void SessionPool::trim() {
   const std::lock_guard lock(mutex_);
   idle_.clear();
+  program_->trim();
+}
+
+backend::Statistics SessionPool::statistics() const {
+  const std::lock_guard lock(mutex_);
+  return statistics_;
 }
 
 SessionPool::Runner SessionPool::borrow() {
@@ -39,7 +46,9 @@ SessionPool::Runner SessionPool::borrow() {
 }
 
 void SessionPool::give_back(Runner& runner) {
+  runner.on_device.clear();
   const std::lock_guard lock(mutex_);
+  statistics_ = runner.session.statistics();
   if (idle_.size() < kMaxIdle) idle_.push_back(std::move(runner));
 }
 

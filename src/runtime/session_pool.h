@@ -26,6 +26,9 @@ class SessionPool {
   /// about the names, types or shapes of the feeds. Safe from any thread.
   void run(std::span<const Feed> feeds, OutputSink& outputs, Profile* profile, std::string_view place);
 
+  /// Those of the run that ended last. Safe from any thread.
+  backend::Statistics statistics() const;
+
   /// Frees the sessions that are idle. Safe from any thread.
   void trim();
 
@@ -33,6 +36,7 @@ class SessionPool {
   struct Runner {
     Session session;
     std::vector<host::ConstArray> inputs;
+    std::vector<std::shared_ptr<backend::DeviceMemory>> on_device;
   };
 
   Runner borrow();
@@ -41,7 +45,8 @@ class SessionPool {
   std::shared_ptr<const Program> program_;
   const Method& method_;
   ThreadPool& pool_;
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
+  backend::Statistics statistics_;
   /// The last one back is the first out again, since its arena is the warmest.
   std::vector<Runner> idle_;
 };

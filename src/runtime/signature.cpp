@@ -171,6 +171,16 @@ void Signature::fail_on_count(std::span<const Feed> feeds) const {
        " missing; ", expectation(inputs_));
 }
 
+void Signature::arrange_on_device(std::span<const Feed> feeds,
+                                  std::vector<std::shared_ptr<backend::DeviceMemory>>& memory) const {
+  memory.clear();
+  for (const Feed& feed : feeds) {
+    if (!feed.on_device) continue;
+    memory.resize(inputs_.size());
+    memory[position_of(feed.name)] = feed.on_device;
+  }
+}
+
 void Signature::check(std::span<const host::ConstArray> arrays) const {
   if (arrays.size() != inputs_.size()) {
     fail(ErrorCode::invalid_input, "the number of inputs is ", arrays.size(), ", but ", expectation(inputs_));

@@ -10,6 +10,7 @@
 #include <variant>
 #include <vector>
 
+#include "backend/device_memory.h"
 #include "host/evaluate.h"
 
 namespace sprat::runtime {
@@ -28,6 +29,8 @@ struct TensorSpec {
 struct Feed {
   std::string_view name;
   host::ConstArray array;
+  /// If not null, the elements lie there, and the array has none.
+  std::shared_ptr<backend::DeviceMemory> on_device;
 };
 
 /// Its checks throw invalid_input, and allocate nothing when they pass.
@@ -43,6 +46,9 @@ class Signature {
 
   /// Puts the feeds in the order of inputs(), and checks them.
   void arrange(std::span<const Feed> feeds, std::vector<host::ConstArray>& arrays) const;
+  /// After that, the same for their device memory. It leaves the list empty if none has any.
+  void arrange_on_device(std::span<const Feed> feeds,
+                         std::vector<std::shared_ptr<backend::DeviceMemory>>& memory) const;
 
   /// Checks the count, and each one's element type, rank, fixed sizes and alignment.
   void check(std::span<const host::ConstArray> arrays) const;

@@ -37,7 +37,9 @@ StagePlan plan_stage(const Program& program, const Routine& routine, const Stage
   int64_t bytes_elsewhere = 0;
   const auto add_result = [&](SlotId id, int64_t time) {
     const int64_t bytes = plan.results.emplace_back(size_result(routine, id, sizes)).bytes;
-    if (routine.slots[id].home == Home::scratch) {
+    if (routine.slots[id].stays_on_device) {
+      lifetimes.emplace_back();
+    } else if (routine.slots[id].home == Home::scratch) {
       lifetimes.push_back({bytes, time, static_cast<int64_t>(routine.slots[id].last_part)});
     } else {
       lifetimes.emplace_back();

@@ -73,8 +73,8 @@ class VendorBackend final : public Backend {
   std::string_view name() const override { return "vendor"; }
   Limits limits() const override { return {}; }
   std::optional<std::string> refusal(const ir::Node& /*node*/) const override { return std::nullopt; }
-  std::unique_ptr<const Context> compile(std::vector<ir::Graph> /*parts*/,
-                                         ThreadPool& /*pool*/) const override {
+  std::unique_ptr<const Context> compile(std::vector<ir::Graph> /*parts*/, ThreadPool& /*pool*/,
+                                         Precision /*precision*/) const override {
     return std::make_unique<VendorContext>(vendor_);
   }
 
@@ -99,7 +99,7 @@ class Registry : public ::testing::Test {
   std::shared_ptr<const Context> load() {
     ThreadPool pool(1);
     const std::shared_ptr<const Backend> backend = acquire(recipe());
-    return share(backend, backend->compile({}, pool));
+    return share(backend, backend->compile({}, pool, Precision::fp32));
   }
 
   static DeviceCounters counters(std::string_view options = "") {

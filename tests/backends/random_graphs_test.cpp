@@ -1,7 +1,6 @@
 // Seeded random graphs, which meet fusions in combinations that no written case does.
 #include "backends/reloading.h"
 #include "backends/suite.h"
-#include "compiler/compile.h"
 #include "harness/interpret.h"
 #include "harness/random_graph.h"
 #include "harness/tensors.h"
@@ -14,11 +13,11 @@ namespace {
 TEST_P(EveryBackend, RandomGraphsAgreeWithTheInterpreter) {
   const auto backend = GetParam().make();
   ThreadPool pool(2);
-  for (uint64_t seed = 0; seed < random_graph_count(300); ++seed) {
+  for (uint64_t seed = 0; seed < random_graph_count(GetParam().is_gpu ? 40 : 300); ++seed) {
     const ir::Graph graph = random_graph(seed);
     SCOPED_TRACE(cat("seed ", seed, '\n', print(graph, {.canonical = true, .max_elements = 8})));
-    runtime::Session plain(compiler::compile(graph.clone(), *backend, pool, {.optimize = false}), pool);
-    const auto program = compiler::compile(graph.clone(), *backend, pool);
+    runtime::Session plain(compile_for(*backend, graph.clone(), pool, false), pool);
+    const auto program = compile_for(*backend, graph.clone(), pool);
     runtime::Session optimized(program, pool);
     runtime::Session loaded(reloaded(*program, *backend), pool);
     // The second run has other sizes, where any are symbolic.

@@ -41,6 +41,7 @@ std::shared_ptr<const runtime::Program> reloaded(const runtime::Program& program
   };
   runtime::ProgramSpec spec = program.spec();
   for (runtime::BackendContext& entry : spec.contexts) {
+    if (entry.backend != backend.name()) continue;
     const auto holder = std::make_shared<Loaded>(Loaded{Saved(entry.context->save()), {}});
     holder->loaded = holder->saved.load(backend, warnings);
     entry.context = {holder, holder->loaded.context.get()};

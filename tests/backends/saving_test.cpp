@@ -218,7 +218,7 @@ TEST(Saving, AWeightIsStoredOnceAndListsItsReaders) {
     parts.push_back(part_that(ir::Op::gather, table));
     parts.push_back(part_that(ir::Op::neg, random_tensor(DType::f32, {16}, 2)));
     parts.push_back(part_that(ir::Op::neg, table.reshaped({1 << 20})));
-    const auto context = backend->compile(std::move(parts), saving_pool());
+    const auto context = backend->compile(std::move(parts), saving_pool(), backend::Precision::fp32);
     const Saved saved(context->save());
     EXPECT_THAT(saved.readers, ElementsAre(ElementsAre(0, 2), ElementsAre(1)));
     EXPECT_EQ(saved.load(*backend).context->weight_bytes(), (4 << 20) + 64);
@@ -227,7 +227,7 @@ TEST(Saving, AWeightIsStoredOnceAndListsItsReaders) {
 
 TEST(Saving, ALoadedPartSaysWhatItTakesForGranted) {
   const auto backend = cpu::make_backend();
-  const Saved saved(backend->compile(graphs_of(kProduct), saving_pool())->save());
+  const Saved saved(backend->compile(graphs_of(kProduct), saving_pool(), backend::Precision::fp32)->save());
   const backend::PartInterface part = saved.load(*backend).parts.at(0);
   EXPECT_EQ(cat(join(part.inputs), " -> ", join(part.outputs)), "float32[s0,s1] -> float32[s0,9]");
   EXPECT_THAT(part.symbols, ElementsAre(ir::Symbol{0}, ir::Symbol{1}));

@@ -145,12 +145,14 @@ AssertionResult uses_kernels(const runtime::Profile& profile) {
 }
 
 AssertionResult agrees(const backend::Backend& backend, const Case& test, const Prepared& prepared) {
-  const auto plain = compiler::compile(prepared.graph.clone(), backend, pool_of(1), {.optimize = false});
-  const auto optimized = compiler::compile(prepared.graph.clone(), backend, pool_of(2));
+  const auto plain = compile_for(backend, prepared.graph.clone(), pool_of(1), false);
+  const auto optimized = compile_for(backend, prepared.graph.clone(), pool_of(2));
   runtime::Session one_thread(plain, pool_of(1));
   runtime::Session after_passes(optimized, pool_of(2));
-  std::array several = {runtime::Session(plain, pool_of(2)), runtime::Session(plain, pool_of(3)),
-                        runtime::Session(reloaded(*plain, backend), pool_of(5))};
+  const bool is_gpu = backend.name() == "vulkan";
+  std::vector<runtime::Session> several;
+  for (int threads = 2; threads <= 3 && !is_gpu; ++threads) several.emplace_back(plain, pool_of(threads));
+  several.emplace_back(reloaded(*plain, backend), pool_of(5));
 
   for (size_t i = 0; i < prepared.runs.size(); ++i) {
     const Run& run = prepared.runs[i];
@@ -172,13 +174,22 @@ AssertionResult agrees(const backend::Backend& backend, const Case& test, const 
       AssertionResult result = matches(rewritten, run.expected, test);
       if (!result) return result << ", after the passes" << where;
     }
-    if (AssertionResult result = uses_kernels(profile); !result && !test.may_use_plain_loops)
+    if (AssertionResult result = uses_kernels(profile);
+        !result && !test.may_use_plain_loops && !(is_gpu && test.may_leave_gpu))
       return result << where;
   }
   return AssertionSuccess();
 }
 
 }  // namespace
+
+std::shared_ptr<const runtime::Program> compile_for(const backend::Backend& backend, ir::Graph graph,
+                                                    ThreadPool& pool, bool optimize) {
+  std::vector<std::shared_ptr<const backend::Backend>> backends = {{std::shared_ptr<void>(), &backend}};
+  if (backend.name() == "vulkan") backends.push_back(reference::make_backend());
+  return compiler::compile(std::move(graph), backends, pool,
+                           {.optimize = optimize, .wishes = {{.keep_small_parts = true}, {}, backends}});
+}
 
 void EveryBackend::check(const Case& test) {
   constexpr int kMaxFailures = 3;  // One fault tends to fail hundreds of cases.
@@ -197,7 +208,7 @@ void EveryBackend::check(const Case& test) {
 std::string EveryBackend::run_error(const std::string& text, const std::vector<ir::Tensor>& inputs) {
   const std::unique_ptr<backend::Backend> backend = GetParam().make();
   try {
-    runtime::Session(compiler::compile(ir::parse(text), *backend, pool_of(2)), pool_of(2)).run(inputs);
+    runtime::Session(compile_for(*backend, ir::parse(text), pool_of(2)), pool_of(2)).run(inputs);
   } catch (const Error& error) {
     if (error.code() != ErrorCode::invalid_input) throw;
     return error.what();

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "backends/under_test.h"
+#include "runtime/program.h"
 
 namespace sprat::testing {
 
@@ -31,7 +32,13 @@ struct Case {
   std::vector<ir::Ints> runs = {ir::Ints{}};
   /// For the rare operators and types that need no kernel.
   bool may_use_plain_loops = false;
+  /// For what a GPU leaves to the next back end, though the CPU has a kernel.
+  bool may_leave_gpu = false;
 };
+
+/// For `backend` alone, or a GPU with the reference behind it.
+std::shared_ptr<const runtime::Program> compile_for(const backend::Backend& backend, ir::Graph graph,
+                                                    ThreadPool& pool, bool optimize = true);
 
 inline void PrintTo(const NamedBackend& backend, std::ostream* stream) { *stream << backend.name; }
 

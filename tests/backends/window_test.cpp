@@ -178,7 +178,9 @@ TEST_P(EveryBackend, ConvOfAwkwardWindows) {
   const Windows mostly_padding = {{2, 3}, {2, 2}, {}, {}, {4, 9}, {3, 8}};
   check(case_of({3, 17, mostly_padding}));
   check(case_of(depthwise(17, mostly_padding)));
-  check(case_of({2, 3, {{2, 3, 2, 3}, {2, 1, 2, 3}}}));
+  Case four_axes = case_of({2, 3, {{2, 3, 2, 3}, {2, 1, 2, 3}}});
+  four_axes.may_leave_gpu = true;
+  check(four_axes);
 }
 
 TEST_P(EveryBackend, ConvStemsAndPatches) {

@@ -36,12 +36,12 @@ class ChoosyBackend final : public backend::Backend {
     return groups;
   }
 
-  std::unique_ptr<const backend::Context> compile(std::vector<ir::Graph> parts,
-                                                  ThreadPool& pool) const override {
+  std::unique_ptr<const backend::Context> compile(std::vector<ir::Graph> parts, ThreadPool& pool,
+                                                  backend::Precision /*precision*/) const override {
     for (const ir::Graph& part : parts) {
       for (const ir::Node* node : part.nodes()) EXPECT_EQ(refusal(*node), std::nullopt);
     }
-    return plain_->compile(std::move(parts), pool);
+    return plain_->compile(std::move(parts), pool, backend::Precision::fp32);
   }
 
  private:

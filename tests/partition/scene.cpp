@@ -90,7 +90,8 @@ std::vector<backend::Group> FakeBackend::groups(const ir::Graph& graph) const {
 }
 
 std::unique_ptr<const backend::Context> FakeBackend::compile(std::vector<ir::Graph> /*parts*/,
-                                                             ThreadPool& /*pool*/) const {
+                                                             ThreadPool& /*pool*/,
+                                                             backend::Precision /*precision*/) const {
   internal_error("partitioning compiles nothing");
 }
 

@@ -34,8 +34,8 @@ class FakeBackend : public backend::Backend {
   backend::Overhead overhead() const override { return cost; }
   std::optional<std::string> refusal(const ir::Node& node) const override;
   std::vector<backend::Group> groups(const ir::Graph& graph) const override;
-  std::unique_ptr<const backend::Context> compile(std::vector<ir::Graph> parts,
-                                                  ThreadPool& pool) const override;
+  std::unique_ptr<const backend::Context> compile(std::vector<ir::Graph> parts, ThreadPool& pool,
+                                                  backend::Precision precision) const override;
 
   std::unordered_set<std::string> refused;
   std::vector<NamedGroup> own_groups;

@@ -34,8 +34,8 @@ class SpyBackend final : public backend::Backend {
     return std::nullopt;
   }
 
-  std::unique_ptr<const backend::Context> compile(std::vector<ir::Graph> parts,
-                                                  ThreadPool& pool) const override {
+  std::unique_ptr<const backend::Context> compile(std::vector<ir::Graph> parts, ThreadPool& pool,
+                                                  backend::Precision /*precision*/) const override {
     ++seen.compiles;
     for (const ir::Graph& part : parts) {
       std::vector<ir::Op> ops;
@@ -44,7 +44,8 @@ class SpyBackend final : public backend::Backend {
     }
     if (on_compile) on_compile(parts);
     const size_t count = parts.size();
-    return std::make_unique<Context>(plain_->compile(std::move(parts), pool), count, seen);
+    return std::make_unique<Context>(plain_->compile(std::move(parts), pool, backend::Precision::fp32), count,
+                                     seen);
   }
 
   std::vector<ir::Op> refused;

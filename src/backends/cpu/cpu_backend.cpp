@@ -144,8 +144,8 @@ class CpuBackend final : public backend::Backend {
     return std::nullopt;
   }
 
-  std::unique_ptr<const backend::Context> compile(std::vector<ir::Graph> parts,
-                                                  ThreadPool& pool) const override {
+  std::unique_ptr<const backend::Context> compile(std::vector<ir::Graph> parts, ThreadPool& pool,
+                                                  backend::Precision /*precision*/) const override {
     auto context = std::make_unique<CpuContext>(std::move(parts), kernels_, pool);
     if (saved_panel_ != kPanel) context->save_with_panel(saved_panel_);
     return context;

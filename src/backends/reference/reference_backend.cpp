@@ -61,36 +61,6 @@ class Constants {
   std::map<backend::ConstantKey, ir::Tensor> copies_;
 };
 
-std::vector<backend::StoredWeight> dense_weights(std::span<const ir::Graph> graphs, Constants& constants) {
-  std::vector<backend::StoredWeight> weights;
-  std::map<backend::ConstantKey, size_t> positions;
-  const auto note = [&](std::span<ir::Value* const> values, size_t part) {
-    for (const ir::Value* value : values) {
-      const ir::Tensor* tensor = value->constant();
-      if (tensor == nullptr) continue;
-      const auto [entry, added] = positions.try_emplace(backend::key_of(*tensor), weights.size());
-      if (added) {
-        weights.push_back({entry->first,
-                           {std::string(backend::kDenseLayout), 0, tensor->dtype(), {tensor->size()}},
-                           {constants.aligned(*tensor).bytes(), {part}}});
-      }
-      std::vector<size_t>& readers = weights[entry->second].saved.parts;
-      if (readers.back() != part) readers.push_back(part);
-    }
-  };
-  for (size_t part = 0; part < graphs.size(); ++part) {
-    for (const ir::Node* node : graphs[part].nodes()) note(node->inputs(), part);
-    note(graphs[part].outputs(), part);
-  }
-  return weights;
-}
-
-int64_t dense_bytes(const backend::Packing& packing) {
-  if (packing.layout != backend::kDenseLayout) ir::fail_unknown("layout of weights", packing.layout);
-  if (packing.panel != 0) fail_damaged("a dense weight has panels of ", packing.panel);
-  return product(packing.shape) * size_of(packing.dtype);
-}
-
 Listing list(const ir::Graph& graph, Constants& constants) {
   Listing listing;
   std::vector<std::optional<size_t>> numbers(graph.value_id_limit());
@@ -224,7 +194,10 @@ class ReferenceContext final : public backend::Context {
  public:
   // Composites are saved whole, as the abilities judged them.
   explicit ReferenceContext(std::vector<ir::Graph>& graphs)
-      : saved_(backend::store_parts(graphs, dense_weights(graphs, constants_))) {
+      : saved_(
+            backend::store_parts(graphs, backend::dense_weights(graphs, [this](const ir::Tensor& constant) {
+                                   return constants_.aligned(constant).bytes();
+                                 }))) {
     list_parts(graphs);
   }
   explicit ReferenceContext(backend::StoredParts& stored) : saved_(std::move(stored.saved)) {
@@ -262,13 +235,13 @@ class ReferenceBackend final : public backend::Backend {
     return abilities_.groups(graph);
   }
 
-  std::unique_ptr<const backend::Context> compile(std::vector<ir::Graph> parts,
-                                                  ThreadPool& /*pool*/) const override {
+  std::unique_ptr<const backend::Context> compile(std::vector<ir::Graph> parts, ThreadPool& /*pool*/,
+                                                  backend::Precision /*precision*/) const override {
     return std::make_unique<ReferenceContext>(parts);
   }
 
   backend::LoadedContext load(const backend::LoadArguments& arguments) const override {
-    backend::StoredParts stored = backend::restore_parts(arguments, dense_bytes);
+    backend::StoredParts stored = backend::restore_parts(arguments, backend::dense_bytes);
     for (const ir::Graph& graph : stored.graphs) check_abilities(graph);
     return {std::make_unique<ReferenceContext>(stored), std::move(stored.interfaces)};
   }

@@ -96,7 +96,8 @@ std::string encode_graph(const GraphDraft& graph) {
   }
   for (const NodeDraft& node : graph.nodes) {
     for (const ValueDraft& value : node.outputs) {
-      if (!outputs.contains(value.name)) fields += bytes_field(13, encode_value(value));
+      if (!value.name.empty() && !outputs.contains(value.name))
+        fields += bytes_field(13, encode_value(value));
     }
   }
   return fields;

@@ -9,7 +9,9 @@ void write_kept_node(GraphWriter& out, const ir::Node& node) {
   size_t next = 0;
   for (const bool is_present : kept.has_input)
     inputs.push_back(is_present ? out.name_of(node.input(next++)) : "");
-  out.add_result(kept.op_type, std::move(inputs), kept.attributes);
+  std::vector<ValueDraft> outputs(kept.output);
+  outputs.push_back(out.define(node.output()));
+  out.add_node(kept.op_type, std::move(inputs), std::move(outputs), kept.attributes);
   out.sizes().offer_sizes_from_data(out.name_of(node.output()), node.output()->shape());
 }
 
@@ -64,6 +66,11 @@ void write_node(GraphWriter& out, const ir::Node& node) {
     case Op::matmul: return write_matmul(out, node);
     case Op::integer_matmul: return write_integer_matmul(out, node);
     case Op::conv: return write_conv(out, node);
+    case Op::integer_conv:
+    case Op::lstm:
+      fail(ErrorCode::unsupported, node.origin,
+           ": it can be written only as it stands, so not inside a function ",
+           "of another opset or with a tensor above the limit on rank");
     case Op::pool: return write_pool(out, node);
     case Op::iota: return write_iota(out, node);
     case Op::foreign: return write_kept_node(out, node);

@@ -19,6 +19,8 @@ struct KeptNode {
   /// One for each of ONNX's inputs. The operands are those that are present.
   std::vector<bool> has_input;
   AttributeDrafts attributes;
+  /// Which of its outputs the result is.
+  size_t output = 0;
 };
 
 struct Original {

@@ -162,8 +162,9 @@ class Parser {
           });
           break;
         case 8: append_integers(in, attribute.integers); break;
+        case 9: attribute.texts.push_back(in.bytes()); break;
         case 20: {
-          const bool is_known = in.integer() > 0 && in.integer() <= static_cast<int>(AttributeType::integers);
+          const bool is_known = in.integer() > 0 && in.integer() <= static_cast<int>(AttributeType::texts);
           attribute.type = is_known ? static_cast<AttributeType>(in.integer()) : AttributeType::other;
           break;
         }

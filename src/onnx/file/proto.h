@@ -50,7 +50,7 @@ struct ValueInfoProto {
 struct GraphProto;
 
 /// ONNX's numbers. The types that are left out are those that no supported operator takes.
-enum class AttributeType : uint8_t { other, real, integer, text, tensor, graph, reals, integers };
+enum class AttributeType : uint8_t { other, real, integer, text, tensor, graph, reals, integers, texts };
 
 struct AttributeProto {
   std::string_view name;
@@ -64,6 +64,7 @@ struct AttributeProto {
   std::unique_ptr<GraphProto> graph;
   std::vector<float> reals;
   ir::Ints integers;
+  std::vector<std::string_view> texts;
 };
 
 struct NodeProto {

@@ -94,6 +94,22 @@ Value* conv(NodeContext& node) {
       ir::ConvAttrs{sweep.strides, sweep.dilations, sweep.before, sweep.after, group_count(node)});
 }
 
+Value* conv_integer(NodeContext& node) {
+  Value* x = node.input_of_rank(0, 3);
+  std::vector<Value*> operands = {x, node.input_of_rank(1, x->rank(), x->rank())};
+  for (size_t index = 0; index < 2; ++index) {
+    Value* zero_point = node.optional_input(index + 2);
+    if (!zero_point) zero_point = node.scalar(operands[index]->dtype(), 0);
+    operands.push_back(ir::element_count(zero_point->shape()) == 1 ? node.reshape(zero_point, {})
+                                                                   : zero_point);
+  }
+  Sweep sweep(node, window_of_weight(node, operands[1]));
+  sweep.apply_auto_pad(x);
+  return node.add(
+      Op::integer_conv, std::move(operands),
+      ir::ConvAttrs{sweep.strides, sweep.dilations, sweep.before, sweep.after, group_count(node)});
+}
+
 Value* pad_end(NodeContext& node, Value* x, int64_t axis, const Dim& count) {
   ir::PadAttrs amounts{Shape(x->rank(), 0), Shape(x->rank(), 0)};
   amounts.after[axis] = count;
@@ -235,8 +251,8 @@ Value* lp_pool(NodeContext& node) {
 }
 
 constexpr Operator kWindowOperators[] = {
-    {"AveragePool", 1, average_pool}, {"Conv", 3, conv},        {"ConvTranspose", 3, conv_transpose},
-    {"LpPool", 1, lp_pool},           {"MaxPool", 1, max_pool},
+    {"AveragePool", 1, average_pool},     {"Conv", 3, conv},      {"ConvInteger", 4, conv_integer},
+    {"ConvTranspose", 3, conv_transpose}, {"LpPool", 1, lp_pool}, {"MaxPool", 1, max_pool},
 };
 
 }  // namespace

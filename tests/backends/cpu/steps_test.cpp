@@ -23,7 +23,7 @@ std::unique_ptr<const backend::Context> compile(std::string_view text) {
   std::vector<ir::Graph> graphs;
   graphs.push_back(ir::parse(text));
   ThreadPool pool(1);
-  return backend->compile(std::move(graphs), pool);
+  return backend->compile(std::move(graphs), pool, backend::Precision::fp32);
 }
 
 std::vector<std::string> kernels_of(std::string_view text) {

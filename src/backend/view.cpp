@@ -1,8 +1,8 @@
-#include "backends/cpu/view.h"
+#include "backend/view.h"
 
 #include <algorithm>
 
-namespace sprat::cpu {
+namespace sprat::backend {
 
 Ints dense_strides(const Ints& shape) {
   Ints strides(shape.size());
@@ -119,4 +119,4 @@ void merge_axes(std::span<View> views, int64_t min_rank) {
   }
 }
 
-}  // namespace sprat::cpu
+}  // namespace sprat::backend
