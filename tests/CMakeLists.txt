@@ -46,6 +46,8 @@ add_test(NAME kernels_share_no_code
   COMMAND "${CMAKE_COMMAND}" "-DNM=${CMAKE_NM}" "-DOBJECTS=$<TARGET_OBJECTS:sprat_cpu>"
     -P "${CMAKE_CURRENT_SOURCE_DIR}/backends/cpu/no_shared_code.cmake")
 
-# The packaging test builds it against an installation. Here it only gets a compile command, for clang-tidy.
-add_library(cpp_example OBJECT EXCLUDE_FROM_ALL "${PROJECT_SOURCE_DIR}/examples/compile_and_run.cpp")
-target_include_directories(cpp_example PRIVATE "${PROJECT_SOURCE_DIR}/include")
+# These are built elsewhere. Here they only get a compile command, for clang-tidy.
+file(GLOB built_elsewhere CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/examples/*.cpp" "${PROJECT_SOURCE_DIR}/fuzz/*.cpp")
+add_library(only_linted OBJECT EXCLUDE_FROM_ALL ${built_elsewhere})
+set_target_properties(only_linted PROPERTIES UNITY_BUILD OFF)
+target_include_directories(only_linted PRIVATE "${PROJECT_SOURCE_DIR}/include" "${PROJECT_SOURCE_DIR}/src")

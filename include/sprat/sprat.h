@@ -78,6 +78,8 @@ typedef struct sprat_device sprat_device;         /* An open back end. */
 typedef struct sprat_warm_scope sprat_warm_scope; /* Keeps devices open. */
 typedef struct sprat_signal sprat_signal;         /* Ends a compile, load or run early. */
 typedef struct sprat_profile sprat_profile;       /* Where the time of a compile, load or run went. */
+typedef struct sprat_value sprat_value;           /* Bytes on a device. */
+typedef struct sprat_batch sprat_batch;           /* A run of your own shaders. */
 
 /* Gives up a handle of any kind. Null is allowed, as it is by free(). The order does not matter, and neither
  * do calls in progress: an object lives until the last handle, object or call that uses it is gone. */
@@ -121,6 +123,7 @@ typedef struct sprat_input {
   sprat_dtype dtype;
   size_t rank;
   int64_t shape[SPRAT_MAX_RANK];
+  sprat_value* value; /* If not null, the elements are at its start, and `data` is null. */
 } sprat_input;
 
 typedef struct sprat_output {
@@ -130,6 +133,7 @@ typedef struct sprat_output {
    * release, so it cannot be an input of that run. */
   void* buffer;
   size_t capacity;
+  sprat_value* value; /* If not null, the output stays there, and `buffer` and `data` are null. */
 
   /* The run sets the rest. If the buffer is too small it fails with SPRAT_INVALID_ARGUMENT, and still sets
    * that output's bytes, type and shape. */
@@ -241,6 +245,12 @@ typedef struct sprat_model {
   /* Fixes the values of some inputs, by name. The method then lacks those inputs. */
   const sprat_input* values;
   size_t value_count;
+  /* Names of nodes' results. The first become further outputs. The second become further inputs, which later
+   * nodes read in their place. */
+  const char* const* exposed;
+  size_t exposed_count;
+  const char* const* overridden;
+  size_t overridden_count;
 } sprat_model;
 
 typedef int32_t sprat_rule_kind;
@@ -255,6 +265,10 @@ typedef struct sprat_rule {
   const char* nodes; /* A node's name, or a pattern with * and ?. */
   const char* target;
 } sprat_rule;
+
+/* How a GPU may hold float32 tensors. Sums are float32 either way, and so is all on the CPU. */
+typedef int32_t sprat_precision;
+enum { SPRAT_PRECISION_FP32 = 0, SPRAT_PRECISION_FP16 = 1 };
 
 typedef struct sprat_compile_options {
   size_t struct_size;
@@ -273,6 +287,11 @@ typedef struct sprat_compile_options {
    * 0 means 4 GiB. */
   const char* cache_folder;
   int64_t cache_bytes;
+  /* Each stands in for the entry of `backends` that is just its name, such as "vulkan". */
+  sprat_device* const* devices;
+  size_t device_count;
+  sprat_precision precision;
+  int32_t reserved; /* 0. */
 } sprat_compile_options;
 
 /* Makes one program of the models, which stores their equal weights once. It gives SPRAT_UNSUPPORTED in the
@@ -486,6 +505,131 @@ SPRAT_EXPORT sprat_status sprat_session_limit_memory(sprat_session* session, int
 /* Frees the working memory, and the outputs that the session holds. The next run makes them again. */
 SPRAT_EXPORT sprat_status sprat_session_trim(sprat_session* session);
 
+/* What a run has asked of its devices. Times are the calling thread's. */
+typedef struct sprat_statistics {
+  size_t struct_size;
+  int64_t uploads;
+  int64_t upload_bytes;
+  int64_t weight_uploads;
+  int64_t weight_upload_bytes;
+  int64_t downloads;
+  int64_t download_bytes;
+  int64_t submissions;
+  int64_t dispatches;
+  int64_t barriers;
+  int64_t recordings;
+  int64_t allocations;
+  int64_t reuses;
+  int64_t compilations;
+  int64_t cache_hits;
+  int64_t peak_busy_workers;
+  double upload_seconds;
+  double compile_seconds;
+  double record_seconds;
+  double device_seconds;
+  double download_seconds;
+} sprat_statistics;
+
+/* Fills in those of the session's last run, whether or not that succeeded. */
+SPRAT_EXPORT sprat_status sprat_session_statistics(sprat_session* session, sprat_statistics* statistics);
+
+/* ---- Vulkan: devices ---- */
+
+typedef struct sprat_adapter {
+  size_t struct_size;
+  const char* name;
+  const char* kind; /* "discrete", "integrated", "virtual", "other" or "software". */
+  int64_t memory_bytes;
+  const char* obstacle; /* Why sprat cannot use it, or null. */
+} sprat_adapter;
+
+typedef void (*sprat_adapter_visitor)(void* user, const sprat_adapter* adapter);
+
+/* Calls `visit` on this thread for each GPU, the best first. "vulkan:device=N" opens number N, from 0. */
+SPRAT_EXPORT sprat_status sprat_vulkan_adapters_visit(sprat_adapter_visitor visit, void* user);
+
+/* Your own objects, of Vulkan 1.1 or later. They need no feature or extension. */
+typedef struct sprat_vulkan_handles {
+  size_t struct_size;
+  void (*get_instance_proc_addr)(void); /* A PFN_vkGetInstanceProcAddr. Null means the system's. */
+  void* instance;
+  void* physical_device;
+  void* device;
+  void* queue;
+  uint32_t queue_family;
+  /* Both or neither. They are called around each use of the queue, on any thread, and must not call the
+   * library. */
+  void (*lock_queue)(void* user);
+  void (*unlock_queue)(void* user);
+  void* user;
+} sprat_vulkan_handles;
+
+/* A device for the options of a compile or load, which works on yours. `configuration` is null, or such as
+ * "vulkan:workers=2". */
+SPRAT_EXPORT sprat_status sprat_vulkan_adopt(const sprat_vulkan_handles* handles, const char* configuration,
+                                             sprat_device** device);
+
+/* Ends the calls in progress, waits for them, and destroys all that sprat made on the device. You may then
+ * destroy your VkDevice, whatever handles are left; calls on those give SPRAT_DEVICE_FAILED. Do not hold the
+ * queue's lock. */
+SPRAT_EXPORT sprat_status sprat_vulkan_retire(sprat_device* device);
+
+/* ---- Vulkan: values ---- */
+
+/* One of another device, or one that has expired with its batch, gives SPRAT_INVALID_HANDLE. Do not write a
+ * value while a call uses it, or while a batch that reads it is open. */
+
+/* With a copy of `data`, or if that is null with any contents. */
+SPRAT_EXPORT sprat_status sprat_value_create(sprat_device* device, const void* data, size_t bytes,
+                                             sprat_value** value);
+/* A range of your VkBuffer, which outlives each call that uses the value. It needs storage and transfer
+ * usage, an offset that suits a storage binding and is a multiple of 16, and a size that is a multiple of 4.
+ * Work that you submit to the queue before or after a call needs no barrier. */
+SPRAT_EXPORT sprat_status sprat_value_wrap(sprat_device* device, uint64_t vk_buffer, int64_t offset,
+                                           int64_t bytes, sprat_value** value);
+/* These take its first `bytes`. */
+SPRAT_EXPORT sprat_status sprat_value_read(sprat_value* value, void* buffer, size_t bytes);
+SPRAT_EXPORT sprat_status sprat_value_write(sprat_value* value, const void* data, size_t bytes);
+
+/* ---- Vulkan: your own shaders ---- */
+
+/* The inputs are the storage buffers 0, 1... of set 0, and the output, which starts as zeros, is the next. */
+typedef struct sprat_dispatch {
+  size_t struct_size;
+  const void* shader; /* SPIR-V; or GLSL without a NUL, which the runtime-only library cannot compile. */
+  size_t shader_bytes;
+  sprat_value* const* inputs;
+  size_t input_count;
+  size_t output_bytes;
+  uint32_t groups[3];
+  const void* push_constants;
+  size_t push_constant_bytes; /* At most 128. */
+} sprat_dispatch;
+
+SPRAT_EXPORT sprat_status sprat_batch_begin(sprat_device* device, sprat_batch** batch);
+/* It does not wait. The batch's work is submitted when anything else uses one of its values, or when it ends.
+ * A failure then, such as that of a compile, is that call's, and ends the batch. */
+SPRAT_EXPORT sprat_status sprat_batch_enqueue(sprat_batch* batch, const sprat_dispatch* dispatch,
+                                              sprat_value** output);
+/* Lets one of its outputs outlast it. */
+SPRAT_EXPORT sprat_status sprat_batch_keep(sprat_batch* batch, sprat_value* value);
+/* Submits and waits, and fills in `statistics` unless that is null. Releasing a batch instead drops its work.
+ */
+SPRAT_EXPORT sprat_status sprat_batch_end(sprat_batch* batch, sprat_statistics* statistics);
+
+/* A batch of one, whose output is kept. */
+SPRAT_EXPORT sprat_status sprat_vulkan_dispatch(sprat_device* device, const sprat_dispatch* dispatch,
+                                                sprat_value** output);
+
+typedef struct sprat_bytes {
+  const void* data;
+  size_t bytes; /* Any number. A shader sees zeros up to the end of the last word. */
+} sprat_bytes;
+
+/* The same from your memory, in place of the dispatch's own inputs, to `output_bytes` at `output`. */
+SPRAT_EXPORT sprat_status sprat_vulkan_compute(sprat_device* device, const sprat_dispatch* dispatch,
+                                               const sprat_bytes* inputs, size_t input_count, void* output);
+
 /* ---- Logging ---- */
 
 typedef int32_t sprat_log_level;
@@ -540,6 +684,20 @@ typedef struct sprat_api {
   sprat_status (*session_limit_memory)(sprat_session*, int64_t);
   sprat_status (*session_trim)(sprat_session*);
   sprat_status (*set_log)(sprat_log_callback, void*, sprat_log_level);
+  sprat_status (*session_statistics)(sprat_session*, sprat_statistics*);
+  sprat_status (*vulkan_adapters_visit)(sprat_adapter_visitor, void*);
+  sprat_status (*vulkan_adopt)(const sprat_vulkan_handles*, const char*, sprat_device**);
+  sprat_status (*vulkan_retire)(sprat_device*);
+  sprat_status (*value_create)(sprat_device*, const void*, size_t, sprat_value**);
+  sprat_status (*value_wrap)(sprat_device*, uint64_t, int64_t, int64_t, sprat_value**);
+  sprat_status (*value_read)(sprat_value*, void*, size_t);
+  sprat_status (*value_write)(sprat_value*, const void*, size_t);
+  sprat_status (*batch_begin)(sprat_device*, sprat_batch**);
+  sprat_status (*batch_enqueue)(sprat_batch*, const sprat_dispatch*, sprat_value**);
+  sprat_status (*batch_keep)(sprat_batch*, sprat_value*);
+  sprat_status (*batch_end)(sprat_batch*, sprat_statistics*);
+  sprat_status (*vulkan_dispatch)(sprat_device*, const sprat_dispatch*, sprat_value**);
+  sprat_status (*vulkan_compute)(sprat_device*, const sprat_dispatch*, const sprat_bytes*, size_t, void*);
 } sprat_api;
 
 /* Pass SPRAT_API_VERSION. Gives a static table, or null if the library is older than that. */

@@ -215,10 +215,38 @@ class Device : public detail::Handle<sprat_device> {
  public:
   explicit Device(const char* configuration = nullptr)
       : Handle(detail::result_of<sprat_device*>(sprat_device_open, configuration)) {}
+  explicit Device(const sprat_vulkan_handles& handles, const char* configuration = nullptr)
+      : Handle(detail::result_of<sprat_device*>(sprat_vulkan_adopt, &handles, configuration)) {}
+  void retire() { check(sprat_vulkan_retire(get())); }
   /// Calls `visitor(const sprat_device_counters&)`.
   template <class Visitor>
   static void visit_counters(Visitor visitor) {
     detail::visit_each<sprat_device_counters>(visitor, sprat_device_counters_visit);
+  }
+};
+
+/// Bytes on a Vulkan device. `get()` goes in the `value` of an input or output.
+class Value : public detail::Handle<sprat_value> {
+ public:
+  using Handle::Handle;
+  Value(const Device& device, const void* data, size_t bytes)
+      : Handle(detail::result_of<sprat_value*>(sprat_value_create, device.get(), data, bytes)) {}
+  void read(void* buffer, size_t bytes) const { check(sprat_value_read(get(), buffer, bytes)); }
+  void write(const void* data, size_t bytes) { check(sprat_value_write(get(), data, bytes)); }
+};
+
+class Batch : public detail::Handle<sprat_batch> {
+ public:
+  explicit Batch(const Device& device)
+      : Handle(detail::result_of<sprat_batch*>(sprat_batch_begin, device.get())) {}
+  Value enqueue(const sprat_dispatch& dispatch) {
+    return Value(detail::result_of<sprat_value*>(sprat_batch_enqueue, get(), &dispatch));
+  }
+  void keep(const Value& value) { check(sprat_batch_keep(get(), value.get())); }
+  sprat_statistics end() {
+    auto statistics = sized<sprat_statistics>();
+    check(sprat_batch_end(get(), &statistics));
+    return statistics;
   }
 };
 
@@ -267,7 +295,7 @@ class Program : public detail::Handle<sprat_program> {
     check(sprat_save(get(), path, signal));
   }
   /// Returns the binary's size, and writes it unless `buffer` is null.
-  size_t save(void* buffer, size_t capacity, sprat_signal* signal = nullptr) const {
+  size_t save_to_memory(void* buffer, size_t capacity, sprat_signal* signal = nullptr) const {
     return detail::result_of<size_t>(sprat_save_to_memory, get(), buffer, capacity, signal);
   }
 };
@@ -294,6 +322,11 @@ class Session : public detail::Handle<sprat_session> {
     });
   }
 
+  sprat_statistics statistics() const {
+    auto last = sized<sprat_statistics>();
+    check(sprat_session_statistics(get(), &last));
+    return last;
+  }
   int64_t memory() const { return detail::result_of<int64_t>(sprat_session_memory, get()); }
   void limit_memory(int64_t bytes) { check(sprat_session_limit_memory(get(), bytes)); }
   void trim() { check(sprat_session_trim(get())); }

@@ -41,10 +41,12 @@ std::map<std::string, ir::Tensor> values_from(const nb::dict& values) {
 
 }  // namespace
 
-std::vector<compiler::MethodSource> methods_from_python(nb::handle methods) {
+std::vector<compiler::MethodSource> methods_from_python(nb::handle recipe) {
+  const onnx::Taps taps = {names_from_python(recipe.attr("expose")),
+                           names_from_python(recipe.attr("override"))};
   std::vector<compiler::MethodSource> sources;
   std::map<std::string, std::shared_ptr<const Storage>> files;
-  for (const nb::handle method : methods) {
+  for (const nb::handle method : nb::object(recipe.attr("methods"))) {
     const nb::object given = method[1];
     onnx::Source source;
     if (nb::isinstance<nb::bytes>(given)) {
@@ -55,7 +57,7 @@ std::vector<compiler::MethodSource> methods_from_python(nb::handle methods) {
       source.storage = files[source.path];
     }
     sources.push_back({name_from_python(method[0]), std::move(source),
-                       shapes_from_python(nb::dict(method[2])), values_from(nb::dict(method[3]))});
+                       shapes_from_python(nb::dict(method[2])), values_from(nb::dict(method[3])), taps});
   }
   return sources;
 }
@@ -67,6 +69,7 @@ compiler::LoadOptions options_from_python(nb::handle recipe) {
                                    .cpu_fallback = nb::cast<bool>(recipe.attr("cpu_fallback")),
                                    .cache_folder = path_from_python(recipe.attr("cache")),
                                    .dump_passes = path_from_python(recipe.attr("dump_passes"))};
+  if (name_from_python(recipe.attr("precision")) == "fp16") options.precision = backend::Precision::fp16;
   if (const nb::object bytes = recipe.attr("cache_size"); !bytes.is_none())
     options.cache_bytes = nb::cast<int64_t>(bytes);
   return options;

@@ -10,7 +10,7 @@ namespace sprat::python {
 namespace nb = nanobind;
 
 /// Bytes are read in place. A path is mapped, once however many methods name it.
-std::vector<compiler::MethodSource> methods_from_python(nb::handle methods);
+std::vector<compiler::MethodSource> methods_from_python(nb::handle recipe);
 /// Of a sprat._compile.Recipe.
 compiler::LoadOptions options_from_python(nb::handle recipe);
 runtime::Settings settings_from_python(const nb::dict& settings);

@@ -1,11 +1,13 @@
 #include "arrays.h"
 
 #include <nanobind/ndarray.h>
+#include <nanobind/stl/vector.h>
 
 #include <algorithm>
 #include <bit>
 
 #include "text.h"
+#include "vulkan.h"
 
 namespace sprat::python {
 namespace {
@@ -78,6 +80,15 @@ Inputs::Inputs(const nb::dict& arrays, const runtime::Signature* signature) : lo
   }
 }
 
+void Inputs::add_on_device(const nb::dict& values) {
+  for (const auto& [key, value] : values) {
+    const auto& [name, shape] = on_device_.emplace_back(name_from_python(key), nb::cast<ir::Ints>(value[2]));
+    feeds_.push_back({name,
+                      {dtype_named(name_from_python(value[1])).value(), shape},
+                      nb::cast<const DeviceBytes&>(value[0]).memory});
+  }
+}
+
 // The buffer protocol takes a fraction of the time that DLPack does.
 host::ConstArray Inputs::borrow(nb::handle array, Loan& loan) {
   Py_buffer& view = loan.view;
@@ -100,6 +111,21 @@ host::ConstArray Inputs::borrow(nb::handle array, Loan& loan) {
   return {*dtype, loan.shape, elements};
 }
 
+Outputs::Output& Outputs::described(size_t output, DType dtype, std::span<const int64_t> shape) {
+  Output& made = outputs_[output];
+  made.dtype = dtype;
+  made.rank = shape.size();
+  std::copy(shape.begin(), shape.end(), made.shape.begin());
+  return made;
+}
+
+std::shared_ptr<backend::DeviceMemory> Outputs::provide_on_device(size_t output, DType dtype,
+                                                                  std::span<const int64_t> shape,
+                                                                  int64_t bytes,
+                                                                  const backend::MemorySpace& space) {
+  return described(output, dtype, shape).on_device = space.allocate(bytes);
+}
+
 std::byte* Outputs::provide(size_t output, DType dtype, std::span<const int64_t> shape, int64_t bytes) {
   if (const runtime::Feed* lent = outputs_[output].lent) {
     const host::ConstArray& array = lent->array;
@@ -112,14 +138,11 @@ std::byte* Outputs::provide(size_t output, DType dtype, std::span<const int64_t>
   }
   // From the heap, which hands the last run's freed outputs out again. Fresh pages would fault every time.
   Memory::check_size(bytes);
-  Output& made = outputs_[output];
+  Output& made = described(output, dtype, shape);
   made.block.reset(std::malloc(bytes + kAlignment));
   if (!made.block) throw std::bad_alloc();
   made.elements = static_cast<std::byte*>(made.block.get());
   made.elements += -reinterpret_cast<uintptr_t>(made.elements) % kAlignment;
-  made.dtype = dtype;
-  made.rank = shape.size();
-  std::copy(shape.begin(), shape.end(), made.shape.begin());
   return made.elements;
 }
 
@@ -128,6 +151,11 @@ nb::list Outputs::take_arrays() {
   for (Output& output : outputs_) {
     if (output.lent != nullptr) {
       arrays.append(nb::none());
+      continue;
+    }
+    if (output.on_device) {
+      const ir::Ints shape(output.shape.begin(), output.shape.begin() + output.rank);
+      arrays.append(nb::make_tuple(DeviceBytes{output.on_device}, shown(to_string(output.dtype)), shape));
       continue;
     }
     const nb::capsule owner(output.block.get(), [](void* block) noexcept { std::free(block); });

@@ -112,6 +112,7 @@ nb::dict description_to_python(const compiler::Description& description) {
 nb::list profile_to_python(const runtime::Profile& profile) {
   return list_of(profile.steps(), [](const runtime::StepRecord& step) {
     nb::dict entry = step_entry(step);
+    entry["backend"] = shown(step.backend);
     entry["seconds"] = step.seconds;
     entry["flops"] = step.info.flops;
     return entry;

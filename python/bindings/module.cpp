@@ -13,6 +13,7 @@
 #include "description.h"
 #include "optimize.h"
 #include "text.h"
+#include "vulkan.h"
 
 namespace sprat::python {
 namespace {
@@ -29,7 +30,7 @@ auto without_gil(const Work& work) {
 Model* compile(nb::handle recipe, Call& call) {
   compiler::LoadOptions options = options_from_python(recipe);
   options.profile = call.profile();
-  std::vector<compiler::MethodSource> sources = methods_from_python(recipe.attr("methods"));
+  std::vector<compiler::MethodSource> sources = methods_from_python(recipe);
   std::unique_ptr<Model> model;
   call.perform([&] { model = std::make_unique<Model>(std::move(sources), options); });
   return model.release();
@@ -41,8 +42,7 @@ nb::list method_names(const Model& model) {
   return names;
 }
 
-nb::list run_into(Method& method, const nb::dict& feeds, Outputs& outputs, Call& call) {
-  const Inputs inputs(feeds, &method.signature());
+nb::list run_into(Method& method, const Inputs& inputs, Outputs& outputs, Call& call) {
   const auto work = [&] { method.run(inputs.feeds(), outputs, call.profile()); };
   call.perform(std::ref(work));
   return outputs.take_arrays();
@@ -51,17 +51,20 @@ nb::list run_into(Method& method, const nb::dict& feeds, Outputs& outputs, Call&
 nb::list run(Method& method, const nb::dict& feeds) {
   Outputs outputs(method.signature().outputs().size());
   Call call(nullptr, nullptr);
-  return run_into(method, feeds, outputs, call);
+  return run_into(method, Inputs(feeds, &method.signature()), outputs, call);
 }
 
-nb::list run_call(Method& method, const nb::dict& feeds, const nb::dict& out, Call& call) {
+nb::list run_call(Method& method, const nb::dict& feeds, const nb::dict& resident, const nb::dict& out,
+                  bool on_device, Call& call) {
   const std::vector<runtime::TensorSpec>& specs = method.signature().outputs();
   const Inputs lent(out, nullptr);
-  Outputs outputs(specs.size());
+  Inputs inputs(feeds, &method.signature());
+  inputs.add_on_device(resident);
+  Outputs outputs(specs.size(), on_device);
   for (const runtime::Feed& array : lent.feeds()) {
     outputs.lend(std::ranges::find(specs, array.name, &runtime::TensorSpec::name) - specs.begin(), array);
   }
-  return run_into(method, feeds, outputs, call);
+  return run_into(method, inputs, outputs, call);
 }
 
 nb::dict describe(const Method& method, const nb::dict& given_shapes) {
@@ -147,7 +150,8 @@ NB_MODULE(_core, module) {
       .def_prop_ro("outputs",
                    [](const Method& method) { return ports_to_python(method.signature().outputs()); })
       .def("run", run, "feeds"_a)
-      .def("run_call", run_call, "feeds"_a, "out"_a, "call"_a)
+      .def("run_call", run_call, "feeds"_a, "resident"_a, "out"_a, "on_device"_a, "call"_a)
+      .def("statistics", [](const Method& method) { return statistics_to_python(method.statistics()); })
       .def("describe", describe, "shapes"_a)
       .def("text", [](const Method& method) { return shown(method.text()); });
   nb::class_<Model>(module, "Model")
@@ -165,6 +169,7 @@ NB_MODULE(_core, module) {
   module.def("compile", compile, "recipe"_a, "call"_a);
   module.def("files_of", files_of, "path"_a);
   add_binaries(module);
+  add_vulkan(module);
   module.def("device_counters", device_counters);
   module.def("cpu_isa", [] { return shown(sprat::cpu::best_kernels().name); });
   module.def("measure_peak_gflops", sprat::cpu::measure_peak_gflops, "threads"_a,

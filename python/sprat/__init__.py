@@ -4,7 +4,7 @@
 >>> logits = model.run({"pixel_values": pixels})["logits"]
 """
 
-from sprat import binary
+from sprat import binary, vulkan
 from sprat._calls import Profile, Signal
 from sprat._core import Error
 from sprat._devices import device_counters, keep_warm
@@ -27,6 +27,7 @@ __all__ = [
     "keep_warm",
     "load",
     "load_async",
+    "vulkan",
 ]
 __version__ = "0.1.0"
 

@@ -60,7 +60,7 @@ class Profile:
 
     @property
     def steps(self) -> list["TimedStep"]:
-        """The steps of a run, each with its `kernel`, `nodes`, `seconds` and `flops`."""
+        """The steps of a run, each with its `kernel`, `nodes`, `backend`, `seconds` and `flops`."""
         return self._native.records()["steps"]
 
 

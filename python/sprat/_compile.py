@@ -35,6 +35,9 @@ class Recipe:
     settings: "Settings"
     placement: "Placement"
     cpu_fallback: bool
+    precision: str
+    expose: list[str]
+    override: list[str]
     cache: str
     cache_size: int | None
     dump_passes: str = ""
@@ -53,12 +56,17 @@ def recipe_of(source: object, options: Mapping[str, Any], placement: "Placement"
     cache = options.get("cache")
     if not (cache is None or isinstance(cache, str | os.PathLike)):
         raise refusal("invalid_argument", f"cache is {cache!r}; give the path of a folder")
+    if (precision := options.get("precision") or "fp32") not in ("fp32", "fp16"):
+        raise refusal("invalid_argument", f'precision is {precision!r}; give "fp32" or "fp16"')
     return Recipe(
         methods=_methods_of(source, options.get("shapes"), options.get("values")),
         backends=checked_backends(options.get("backends")) or ["cpu"],
         settings=checked_settings(options),
         placement=placement,
         cpu_fallback=bool(options.get("cpu_fallback")),
+        precision=precision,
+        expose=_checked_names("expose", options.get("expose")),
+        override=_checked_names("override", options.get("override")),
         cache=os.fsdecode(cache or ""),
         cache_size=_checked_bytes("cache_size", options.get("cache_size")) or None,
     )
@@ -90,6 +98,14 @@ def checked_settings(options: Mapping[str, Any]) -> "Settings":
     if options.get("verify_weights") is not None:
         settings["verify_weights"] = bool(options["verify_weights"])
     return settings
+
+
+def _checked_names(option: str, names: object) -> list[str]:
+    if isinstance(names, list | tuple | None) and all(
+        isinstance(name, str) for name in names or ()
+    ):
+        return list(names or ())
+    raise refusal("invalid_argument", f"{option} is {names!r}; give a list of values' names")
 
 
 def _working_folder() -> str:

@@ -17,6 +17,8 @@ _Source: TypeAlias = str | bytes | memoryview | tuple[int, int]
 _Pattern: TypeAlias = tuple[str, str]
 _Group: TypeAlias = tuple[str, list[_Pattern]]
 _Rule: TypeAlias = tuple[_Pattern, str]
+# A tensor on a device, with the name of its type and its shape.
+_Resident: TypeAlias = tuple[DeviceBytes, str, list[int]]
 
 class Error(Exception):
     code: str
@@ -95,6 +97,7 @@ class Description(TypedDict):
 class TimedStep(TypedDict):
     kernel: str
     nodes: list[str]
+    backend: str
     seconds: float
     flops: int
 
@@ -121,6 +124,64 @@ class Summary(TypedDict):
     options: list[tuple[str, str]]
     sections: list[tuple[int, int, int, int | None]]
 
+@type_check_only
+class Statistics(TypedDict):
+    uploads: int
+    upload_bytes: int
+    weight_uploads: int
+    weight_upload_bytes: int
+    downloads: int
+    download_bytes: int
+    submissions: int
+    dispatches: int
+    barriers: int
+    recordings: int
+    allocations: int
+    reuses: int
+    compilations: int
+    cache_hits: int
+    peak_busy_workers: int
+    upload_seconds: float
+    compile_seconds: float
+    record_seconds: float
+    device_seconds: float
+    download_seconds: float
+
+@type_check_only
+class Adapter(TypedDict):
+    name: str
+    kind: str
+    vulkan_version: str
+    memory_bytes: int
+    subgroup_size: int
+    obstacle: str | None
+
+class DeviceBytes:
+    def download(self, target: NDArray[Any], /) -> None: ...
+
+class ShaderRun:
+    def enqueue(
+        self,
+        shader: bytes,
+        inputs: list[DeviceBytes],
+        output_bytes: int,
+        groups: list[int],
+        push_constants: bytes,
+        /,
+    ) -> DeviceBytes: ...
+    def keep(self, value: DeviceBytes, /) -> None: ...
+    def end(self) -> None: ...
+    def statistics(self) -> Statistics: ...
+
+class Gpu:
+    @property
+    def adapter(self) -> Adapter: ...
+    def upload(self, contents: NDArray[Any], /) -> DeviceBytes: ...
+    def begin_run(self) -> ShaderRun: ...
+
+def list_adapters() -> list[Adapter]: ...
+def open_gpu(configuration: str, /) -> Gpu: ...
+
 class Signal:
     def abort(self) -> None: ...
     def reset(self) -> None: ...
@@ -143,9 +204,15 @@ class Method:
         """Raises TypeError unless given a dict of C-contiguous, aligned, native-endian arrays."""
 
     def describe(self, shapes: dict[str, list[int]]) -> Description: ...
+    def statistics(self) -> Statistics: ...
     def run_call(
-        self, feeds: object, out: dict[str, NDArray[Any]], call: Call
-    ) -> list[NDArray[Any] | None]:
+        self,
+        feeds: object,
+        resident: dict[str, _Resident],
+        out: dict[str, NDArray[Any]],
+        on_device: bool,
+        call: Call,
+    ) -> list[NDArray[Any] | _Resident | None]:
         """The same, with None for each output that went into `out`."""
 
     def text(self) -> str:

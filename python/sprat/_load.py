@@ -31,6 +31,9 @@ class LoadOptions(TypedDict, total=False):
 
     shapes: Shapes | Mapping[str, Shapes] | None
     values: Values | Mapping[str, Values] | None
+    precision: str | None
+    expose: Sequence[str] | None
+    override: Sequence[str] | None
     groups: Groups | None
     pin: Rules | None
     exclude: Rules | None
@@ -43,7 +46,18 @@ class LoadOptions(TypedDict, total=False):
     release: Release | None
 
 
-_FOR_ONNX = ("shapes", "values", "groups", "pin", "exclude", "keep_small_parts", "cpu_fallback")
+_FOR_ONNX = (
+    "shapes",
+    "values",
+    "precision",
+    "expose",
+    "override",
+    "groups",
+    "pin",
+    "exclude",
+    "keep_small_parts",
+    "cpu_fallback",
+)
 
 
 def load(source: Source | Mapping[str, Source], **options: Unpack[LoadOptions]) -> Model:
@@ -64,6 +78,9 @@ def load(source: Source | Mapping[str, Source], **options: Unpack[LoadOptions]) 
         shapes: fixes the shapes of inputs, by name; or such a mapping for each method's name,
             which makes several methods of a single source.
         values: the same for the values of inputs, which then are inputs no longer.
+        precision: "fp16" lets a GPU hold float32 tensors in 16 bits.
+        expose: names of nodes' results, which become further outputs.
+        override: names of nodes' results, which become further inputs that later nodes read.
         groups: lists of nodes that each run in one part, or the path of a JSON file of them.
             Here and below, a node's name may hold the wildcards `*` and `?`.
         pin: the back end that each of these nodes must run on.

@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING, Any
 from sprat import _core
 from sprat._calls import Profile, Signal, begin, finish, finish_later
 from sprat._conversion import checked_outputs, conforming_inputs
+from sprat._device_array import DeviceArray
 from sprat._element_types import Array, dtype_named, is_bfloat16
 from sprat._outputs import Outputs
 from sprat._tensor_spec import TensorSpec
 
 if TYPE_CHECKING:
+    from sprat._core import Statistics, _Resident
     from sprat._stored import Stored
 
 
@@ -46,11 +48,17 @@ class Method:
         """What `run` returns, in order."""
         return self._outputs
 
+    @property
+    def statistics(self) -> "Statistics":
+        """What the run that ended last has asked of the GPU."""
+        return self._native.statistics()
+
     def run(
         self,
         inputs: Mapping[str, object],
         *,
         out: Mapping[str, Array] | None = None,
+        on_device: bool = False,
         signal: Signal | None = None,
         profile: Profile | None = None,
     ) -> Outputs:
@@ -63,14 +71,22 @@ class Method:
         Args:
             inputs: each input by its name.
             out: arrays to write any of the outputs into, of exactly their type and shape.
+            on_device: leave the other outputs on the GPU, as `sprat.vulkan.DeviceArray`s. Inputs
+                may be those too.
             signal: aborts the run, or times it out.
             profile: gets the time of each step.
 
         Raises:
             sprat.Error: an input is missing, unknown, or of the wrong type or shape.
         """
-        if self._uses_bfloat16 or out is not None or signal is not None or profile is not None:
-            work = self._running(inputs, out)
+        if (
+            self._uses_bfloat16
+            or on_device
+            or out is not None
+            or signal is not None
+            or profile is not None
+        ):
+            work = self._running(inputs, out, on_device)
             return finish(begin(signal, profile), work)
         # Checking the inputs here first would cost more than a small model's whole run.
         try:
@@ -79,6 +95,8 @@ class Method:
             refused = None
         except _core.Error as error:
             refused = error.with_traceback(None)  # A traceback would keep the inputs alive.
+        if _on_device(inputs):
+            return finish(begin(), self._running(inputs, None, False))
         converted = conforming_inputs(inputs, self._inputs)
         if refused and all(converted[name] is inputs[name] for name in converted):
             raise refused
@@ -89,22 +107,29 @@ class Method:
         inputs: Mapping[str, object],
         *,
         out: Mapping[str, Array] | None = None,
+        on_device: bool = False,
         signal: Signal | None = None,
         profile: Profile | None = None,
     ) -> Future[Outputs]:
         """As `run`, on a thread of its own. The arrays must not change until it is done."""
-        work = self._running(inputs, out)
+        work = self._running(inputs, out, on_device)
         return finish_later(begin(signal, profile), work)
 
-    def _running(self, inputs: object, out: object) -> Callable[[_core.Call], Outputs]:
+    def _running(
+        self, inputs: Any, out: object, on_device: bool
+    ) -> Callable[[_core.Call], Outputs]:
         """Checks the arguments, and gives the work that is left."""
+        if resident := _on_device(inputs):
+            inputs = {name: value for name, value in inputs.items() if name not in resident}
         feeds = conforming_inputs(inputs, self._inputs)
         lent = checked_outputs(out, self._outputs, feeds)
 
         def work(call: _core.Call) -> Outputs:
-            made = self._native.run_call(_as_bits(feeds), _as_bits(lent), call)
+            made = self._native.run_call(
+                _as_bits(feeds), resident, _as_bits(lent), bool(on_device), call
+            )
             arrays = [
-                lent[spec.name] if array is None else _from_bits(array, spec)
+                lent[spec.name] if array is None else _from_native(array, spec)
                 for array, spec in zip(made, self._outputs, strict=True)
             ]
             return Outputs(arrays, self._positions)
@@ -129,7 +154,14 @@ def _as_bits(arrays: Mapping[str, Array]) -> dict[str, Array]:
     }
 
 
-def _from_bits(array: Array, spec: TensorSpec) -> Array:
+def _on_device(inputs: object) -> dict[str, "_Resident"]:
+    values = inputs.items() if isinstance(inputs, Mapping) else ()
+    return {name: value._resident() for name, value in values if isinstance(value, DeviceArray)}
+
+
+def _from_native(array: "Array | _Resident", spec: TensorSpec) -> Any:
+    if isinstance(array, tuple):
+        return DeviceArray(array)
     return array.view(spec.dtype) if is_bfloat16(spec.dtype) else array
 
 

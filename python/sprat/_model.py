@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from concurrent.futures import Future
 from types import MappingProxyType
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from sprat import _core
 from sprat._calls import Profile, Signal, begin, finish
@@ -15,6 +15,9 @@ from sprat._method import Method
 from sprat._outputs import Outputs
 from sprat._stored import CLOSED, Stored, opened
 from sprat._tensor_spec import TensorSpec
+
+if TYPE_CHECKING:
+    from sprat._core import Statistics
 
 
 class Model:
@@ -48,28 +51,37 @@ class Model:
         """What `run` returns, in order."""
         return self._main_method().outputs
 
+    @property
+    def statistics(self) -> "Statistics":
+        """What the run that ended last has asked of the GPU."""
+        return self._main_method().statistics
+
     def run(
         self,
         inputs: Mapping[str, object],
         *,
         out: Mapping[str, Array] | None = None,
+        on_device: bool = False,
         signal: Signal | None = None,
         profile: Profile | None = None,
     ) -> Outputs:
         """Runs the model on its inputs, given by name. See `Method.run`."""
         method = self._main or self._main_method()
-        return method.run(inputs, out=out, signal=signal, profile=profile)
+        return method.run(inputs, out=out, on_device=on_device, signal=signal, profile=profile)
 
     def run_async(
         self,
         inputs: Mapping[str, object],
         *,
         out: Mapping[str, Array] | None = None,
+        on_device: bool = False,
         signal: Signal | None = None,
         profile: Profile | None = None,
     ) -> Future[Outputs]:
         """As `run`, on a thread of its own. The arrays must not change until it is done."""
-        return self._main_method().run_async(inputs, out=out, signal=signal, profile=profile)
+        return self._main_method().run_async(
+            inputs, out=out, on_device=on_device, signal=signal, profile=profile
+        )
 
     def save(self, path: str | os.PathLike[str], *, signal: Signal | None = None) -> None:
         """Writes a context binary. An older file is replaced only once the new one is whole."""

@@ -22,6 +22,7 @@ class DeviceMemory {
   virtual ~DeviceMemory() = default;
   virtual const MemorySpace& space() const = 0;
   virtual int64_t bytes() const = 0;
+  virtual bool overlaps(const DeviceMemory& other) const = 0;
 
   /// Waits for the work that gives its contents. Throws invalid_handle if it has expired.
   virtual void settle() = 0;

@@ -126,6 +126,10 @@ host::ConstArray array_from(const sprat_input& input, std::string_view name) {
   if (std::cmp_not_equal(*bytes, input.bytes)) {
     refuse("it has ", input.bytes, " bytes, but ", *dtype, "[", join(shape), "] takes ", *bytes);
   }
+  if (input.value != nullptr) {
+    if (input.data != nullptr) refuse("it has both data and a value; give one");
+    return {*dtype, shape};
+  }
   if (input.data == nullptr && *bytes > 0) refuse("its data is null; point it at the elements");
 
   const std::span elements(static_cast<const std::byte*>(input.data), input.bytes);

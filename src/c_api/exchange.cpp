@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "c_api/arguments.h"
+#include "c_api/handles.h"
+#include "c_api/vulkan.h"
 
 namespace sprat::c_api {
 
@@ -16,6 +17,7 @@ void Exchange::accept(std::span<const sprat_input> inputs, std::span<sprat_outpu
   accept_inputs(inputs);
   accept_outputs(outputs);
   refuse_overlaps();
+  refuse_shared_values();
 }
 
 void Exchange::accept_inputs(std::span<const sprat_input> inputs) {
@@ -28,9 +30,10 @@ void Exchange::accept_inputs(std::span<const sprat_input> inputs) {
            specs.size());
     }
     const std::string_view name = input.name ? input.name : std::string_view(specs[feeds_.size()].name);
-    feeds_.push_back({name, array_from(input, name)});
+    feeds_.push_back({name, array_from(input, name), input.value ? object_of(input.value)->memory : nullptr});
   }
   signature_.arrange(feeds_, arrays_);
+  signature_.arrange_on_device(feeds_, inputs_on_device_);
 }
 
 void Exchange::accept_outputs(std::span<sprat_output> outputs) {
@@ -48,6 +51,9 @@ void Exchange::accept_outputs(std::span<sprat_output> outputs) {
       fail(ErrorCode::invalid_argument, "output ", in_quotes(spec.name), cause...);
     };
     if (std::exchange(destinations_[position].given, &output) != nullptr) refuse(" is given twice");
+    if (output.value != nullptr && output.buffer != nullptr)
+      refuse(" has both a buffer and a value; give one");
+    destinations_[position].on_device = output.value ? object_of(output.value)->memory : nullptr;
     if (output.buffer == nullptr && output.capacity > 0) {
       refuse(": its buffer is null, but its capacity is ", output.capacity, "; give both or neither");
     }
@@ -70,12 +76,12 @@ void Exchange::refuse_overlaps() {
   const auto add = [&](const void* data, size_t bytes, Extent extent) {
     extent.begin = reinterpret_cast<uintptr_t>(data);
     extent.end = extent.begin + std::min<uintptr_t>(bytes, UINTPTR_MAX - extent.begin);
-    if (bytes > 0) extents_.push_back(extent);
+    if (data != nullptr && bytes > 0) extents_.push_back(extent);
   };
   for (size_t i = 0; i < feeds_.size(); ++i)
     add(given_inputs_[i].data, given_inputs_[i].bytes, {.position = i});
   for (size_t i = 0; i < destinations_.size(); ++i) {
-    const auto& [given, own] = destinations_[i];
+    const auto& [given, own, on_device] = destinations_[i];
     if (given->buffer != nullptr) {
       add(given->buffer, given->capacity, {.is_output = true, .position = i});
     } else {
@@ -97,6 +103,19 @@ void Exchange::refuse_overlaps() {
   }
 }
 
+void Exchange::refuse_shared_values() const {
+  for (size_t i = 0; i < destinations_.size(); ++i) {
+    const backend::DeviceMemory* memory = destinations_[i].on_device.get();
+    if (memory == nullptr) continue;
+    const auto overlaps = [&](const auto& other) { return other && memory->overlaps(*other); };
+    if (std::ranges::any_of(inputs_on_device_, overlaps) ||
+        std::ranges::any_of(std::span(destinations_).first(i), overlaps, &Destination::on_device)) {
+      fail(ErrorCode::invalid_argument, "output ", in_quotes(signature_.outputs()[i].name),
+           ": its value overlaps an input or another output; give each output one of its own");
+    }
+  }
+}
+
 std::string Exchange::name_of(const Extent& extent) const {
   if (!extent.is_output) return cat("input ", in_quotes(feeds_[extent.position].name));
   return cat(extent.is_own ? "the session's memory for " : "", "output ",
@@ -106,16 +125,29 @@ std::string Exchange::name_of(const Extent& extent) const {
 void Exchange::clear_results() {
   for (const Destination& destination : destinations_) {
     sprat_output& given = *destination.given;
-    given = {.name = given.name, .buffer = given.buffer, .capacity = given.capacity};
+    given = {.name = given.name, .buffer = given.buffer, .capacity = given.capacity, .value = given.value};
   }
 }
 
-std::byte* Exchange::provide(size_t output, DType dtype, std::span<const int64_t> shape, int64_t bytes) {
-  auto& [given, own] = destinations_[output];
+void Exchange::describe(size_t output, DType dtype, std::span<const int64_t> shape, int64_t bytes) {
+  sprat_output* given = destinations_[output].given;
   given->bytes = bytes;
   given->dtype = dtype_to_c(dtype);
   given->rank = shape.size();
   std::ranges::copy(shape, given->shape);
+}
+
+std::shared_ptr<backend::DeviceMemory> Exchange::provide_on_device(size_t output, DType dtype,
+                                                                   std::span<const int64_t> shape,
+                                                                   int64_t bytes,
+                                                                   const backend::MemorySpace& /*space*/) {
+  describe(output, dtype, shape, bytes);
+  return destinations_[output].on_device;
+}
+
+std::byte* Exchange::provide(size_t output, DType dtype, std::span<const int64_t> shape, int64_t bytes) {
+  describe(output, dtype, shape, bytes);
+  auto& [given, own, on_device] = destinations_[output];
   if (given->buffer != nullptr) {
     if (std::cmp_less_equal(bytes, given->capacity)) return static_cast<std::byte*>(given->buffer);
     fail(ErrorCode::invalid_argument, "output ", in_quotes(signature_.outputs()[output].name),
@@ -131,7 +163,14 @@ std::byte* Exchange::provide(size_t output, DType dtype, std::span<const int64_t
 }
 
 void Exchange::publish_results() {
-  for (const auto& [given, own] : destinations_) given->data = given->buffer ? given->buffer : own.data();
+  for (const auto& [given, own, on_device] : destinations_)
+    given->data = given->buffer || on_device ? given->buffer : own.data();
+}
+
+void Exchange::end_run() noexcept {
+  feeds_.clear();
+  inputs_on_device_.clear();
+  for (Destination& destination : destinations_) destination.on_device.reset();
 }
 
 void Exchange::trim() {

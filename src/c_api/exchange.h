@@ -24,12 +24,21 @@ class Exchange final : public runtime::OutputSink {
   /// write to `outputs`.
   void accept(std::span<const sprat_input> inputs, std::span<sprat_output> outputs);
   std::span<const host::ConstArray> inputs() const { return arrays_; }
+  std::span<const std::shared_ptr<backend::DeviceMemory>> inputs_on_device() const {
+    return inputs_on_device_;
+  }
 
   void clear_results();
   std::byte* provide(size_t output, DType dtype, std::span<const int64_t> shape, int64_t bytes) override;
+  bool wants_on_device(size_t output) const override { return destinations_[output].on_device != nullptr; }
+  std::shared_ptr<backend::DeviceMemory> provide_on_device(size_t output, DType dtype,
+                                                           std::span<const int64_t> shape, int64_t bytes,
+                                                           const backend::MemorySpace& space) override;
   /// Points the caller at the elements, once the run has succeeded.
   void publish_results();
 
+  /// Lets go of the caller's device values.
+  void end_run() noexcept;
   void trim();
 
  private:
@@ -37,6 +46,7 @@ class Exchange final : public runtime::OutputSink {
     sprat_output* given = nullptr;
     /// For when the caller gives no buffer.
     Memory own;
+    std::shared_ptr<backend::DeviceMemory> on_device;
   };
 
   struct Extent {
@@ -51,6 +61,8 @@ class Exchange final : public runtime::OutputSink {
   void accept_outputs(std::span<sprat_output> outputs);
   size_t output_named(std::string_view name) const;
   void refuse_overlaps();
+  void refuse_shared_values() const;
+  void describe(size_t output, DType dtype, std::span<const int64_t> shape, int64_t bytes);
   std::string name_of(const Extent& extent) const;
 
   const runtime::Signature& signature_;
@@ -58,8 +70,9 @@ class Exchange final : public runtime::OutputSink {
   /// These two are in the caller's order.
   std::vector<sprat_input> given_inputs_;
   std::vector<runtime::Feed> feeds_;
-  /// These two are in the signature's.
+  /// These three are in the signature's.
   std::vector<host::ConstArray> arrays_;
+  std::vector<std::shared_ptr<backend::DeviceMemory>> inputs_on_device_;
   std::vector<Destination> destinations_;
   std::vector<Extent> extents_;
 };

@@ -56,6 +56,20 @@ const sprat_api* sprat_get_api(uint32_t version) {
       .session_limit_memory = sprat_session_limit_memory,
       .session_trim = sprat_session_trim,
       .set_log = sprat_set_log,
+      .session_statistics = sprat_session_statistics,
+      .vulkan_adapters_visit = sprat_vulkan_adapters_visit,
+      .vulkan_adopt = sprat_vulkan_adopt,
+      .vulkan_retire = sprat_vulkan_retire,
+      .value_create = sprat_value_create,
+      .value_wrap = sprat_value_wrap,
+      .value_read = sprat_value_read,
+      .value_write = sprat_value_write,
+      .batch_begin = sprat_batch_begin,
+      .batch_enqueue = sprat_batch_enqueue,
+      .batch_keep = sprat_batch_keep,
+      .batch_end = sprat_batch_end,
+      .vulkan_dispatch = sprat_vulkan_dispatch,
+      .vulkan_compute = sprat_vulkan_compute,
   };
   return version >= 1 && version <= SPRAT_API_VERSION ? &kTable : nullptr;
 }

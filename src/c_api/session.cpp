@@ -7,6 +7,7 @@
 #include "c_api/exchange.h"
 #include "c_api/handles.h"
 #include "c_api/program.h"
+#include "c_api/vulkan.h"
 
 struct sprat_session {
   static constexpr std::string_view kKind = "session";
@@ -46,6 +47,7 @@ class Turn {
   Turn(const Turn&) = delete;
   Turn& operator=(const Turn&) = delete;
   ~Turn() {
+    session_->exchange.end_run();
     const std::lock_guard lock(session_->mutex);
     session_->is_running = false;
   }
@@ -71,8 +73,9 @@ class RunCall {
   void finish() const {
     Exchange& exchange = turn_->exchange;
     exchange.clear_results();
-    claims_->during(
-        [&](runtime::Profile* profile) { turn_->session.run(exchange.inputs(), exchange, profile); });
+    claims_->during([&](runtime::Profile* profile) {
+      turn_->session.run(exchange.inputs(), exchange, profile, exchange.inputs_on_device());
+    });
     exchange.publish_results();
   }
 
@@ -128,6 +131,11 @@ sprat_status sprat_run_async(sprat_session* session, const sprat_input* inputs, 
 sprat_status sprat_session_memory(sprat_session* session, int64_t* bytes) {
   return with_idle(session,
                    [&](sprat_session& idle) { *required(bytes, "bytes") = idle.session.arena_bytes(); });
+}
+
+sprat_status sprat_session_statistics(sprat_session* session, sprat_statistics* statistics) {
+  return with_idle(session,
+                   [&](sprat_session& idle) { write_statistics(idle.session.statistics(), statistics); });
 }
 
 sprat_status sprat_session_limit_memory(sprat_session* session, int64_t bytes) {

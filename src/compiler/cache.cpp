@@ -170,10 +170,11 @@ std::shared_ptr<const runtime::Program> CacheEntry::load() {
   if (const std::optional<std::string> state = state_of(listed)) {
     try {
       if (const std::string path = path_of(key_ + *state, kBinarySuffix); mark_used(path)) {
-        return format::load_file(path, {.devices = devices::backends_named(options_.backends),
-                                        .open_device = devices::backend_named,
-                                        .settings = options_.settings,
-                                        .profile = options_.profile});
+        return format::load_file(path,
+                                 {.devices = devices::backends_named(options_.backends, options_.devices),
+                                  .open_device = devices::backend_named,
+                                  .settings = options_.settings,
+                                  .profile = options_.profile});
       }
     } catch (const Error& error) {
       warn_of_cache(error);

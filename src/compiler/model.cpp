@@ -88,7 +88,7 @@ int threads_of(const runtime::Settings& settings) {
 }
 
 Target target_of(const LoadOptions& options) {
-  Target target = {.backends = devices::backends_named(options.backends),
+  Target target = {.backends = devices::backends_named(options.backends, options.devices),
                    .dump_folder = options.dump_passes,
                    .precision = options.precision,
                    .settings = options.settings};

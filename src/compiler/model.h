@@ -15,6 +15,8 @@ struct LoadOptions {
   runtime::Settings settings;
   /// In order of preference; see backend::Configuration.
   std::vector<std::string> backends = {"cpu"};
+  /// Each stands in for the entry of `backends` that is just its name.
+  std::vector<std::shared_ptr<const backend::Backend>> devices;
   partition::Placement placement;
   backend::Precision precision = backend::Precision::fp32;
   /// Its binary carries CPU code for the parts of the other back ends too.

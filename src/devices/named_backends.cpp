@@ -54,11 +54,19 @@ backend::Recipe recipe_for(const std::string& text) {
 }  // namespace
 
 std::vector<std::shared_ptr<const backend::Backend>> backends_named(
-    const std::vector<std::string>& configurations) {
+    const std::vector<std::string>& configurations, backend::Backends given) {
   if (configurations.empty()) refuse_choice("the list of back ends is empty");
+  for (const auto& device : given) {
+    if (std::ranges::count(configurations, device->name()) > 0) continue;
+    fail(ErrorCode::invalid_argument, "the device ", in_quotes(device->name()),
+         " is given, but is not among the back ends; list it there");
+  }
+  const auto given_as = [&](std::string_view text) {
+    return std::ranges::find(given, text, &backend::Backend::name);
+  };
   std::vector<backend::Recipe> recipes;
   for (const std::string& text : configurations) {
-    backend::Recipe recipe = recipe_for(text);
+    backend::Recipe recipe = given_as(text) != given.end() ? backend::Recipe{text} : recipe_for(text);
     if (std::ranges::count(recipes, recipe.configuration, &backend::Recipe::configuration) == 0) {
       recipes.push_back(std::move(recipe));
     }
@@ -66,7 +74,8 @@ std::vector<std::shared_ptr<const backend::Backend>> backends_named(
 
   std::vector<std::shared_ptr<const backend::Backend>> backends;
   for (const backend::Recipe& recipe : recipes) {
-    std::shared_ptr<const backend::Backend> next = backend::acquire(recipe);
+    std::shared_ptr<const backend::Backend> next =
+        recipe.open ? backend::acquire(recipe) : *given_as(recipe.configuration);
     if (std::ranges::count(backends, next->name(), &backend::Backend::name) > 0) {
       fail(ErrorCode::invalid_argument, "two back ends are called ", in_quotes(next->name()),
            ", so pins and reports could not tell them apart; give one the option :name=");

@@ -1,6 +1,6 @@
 # The libraries that users link, and their installation. They differ only in what sprat_compile does.
 add_library(sprat_with_compiler OBJECT compiler.cpp)
-target_link_libraries(sprat_with_compiler PUBLIC sprat_c_api sprat_compiler)
+target_link_libraries(sprat_with_compiler PUBLIC sprat_c_api sprat_compiler sprat_glsl)
 add_library(sprat_without_compiler OBJECT no_compiler.cpp)
 target_link_libraries(sprat_without_compiler PUBLIC sprat_c_api)
 
@@ -35,6 +35,11 @@ function(sprat_library name file_name description entry)
   endforeach()
   list(REMOVE_DUPLICATES objects)
 
+  set(needed ${CMAKE_DL_LIBS})
+  if(glsl IN_LIST ARGN)
+    list(PREPEND needed ${sprat_glslang_libraries})
+  endif()
+
   set(shared ${file_name}_shared)
   set(static ${file_name}_static)
   add_library(${shared} SHARED ${objects})
@@ -49,7 +54,7 @@ function(sprat_library name file_name description entry)
       LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
     target_include_directories(${target} INTERFACE
       "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>" "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
-    target_link_libraries(${target} PRIVATE Threads::Threads)
+    target_link_libraries(${target} PRIVATE ${needed} Threads::Threads)
   endforeach()
 
   set_target_properties(${static} PROPERTIES EXPORT_NAME ${name}_static)
@@ -66,13 +71,15 @@ function(sprat_library name file_name description entry)
   target_link_options(${shared} PRIVATE
     "LINKER:--version-script=${exports},--gc-sections,--no-undefined,-Bsymbolic,-z,nodelete")
 
+  list(TRANSFORM needed REPLACE "^([^/]+)$" "-l\\1" OUTPUT_VARIABLE needed_flags)
+  list(JOIN needed_flags " " needed_flags)
   configure_file(sprat.pc.in ${file_name}.pc @ONLY)
   install(TARGETS ${shared} ${static} EXPORT sprat)
   install(FILES "${CMAKE_CURRENT_BINARY_DIR}/${file_name}.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
 endfunction()
 
 sprat_library(sprat sprat "An on-device neural-network compiler and runtime"
-  sprat_with_compiler c_api compiler)
+  sprat_with_compiler c_api compiler glsl)
 sprat_library(runtime sprat_runtime "Loads and runs sprat's context binaries"
   sprat_without_compiler c_api)
 

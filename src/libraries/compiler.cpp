@@ -1,11 +1,14 @@
-// sprat_compile, in the full library.
+// The compilers of models and of GLSL, in the full library.
 #include <algorithm>
 #include <cstring>
 
 #include "c_api/claims.h"
+#include "c_api/device.h"
 #include "c_api/handles.h"
 #include "c_api/program.h"
+#include "c_api/vulkan.h"
 #include "compiler/model.h"
+#include "glsl/shader_tools.h"
 
 namespace sprat::c_api {
 namespace {
@@ -39,11 +42,16 @@ compiler::MethodSource method_of(const sprat_model& model, const std::string& pl
     fix(method.shapes, shape.name, ir::Ints(shape.shape, shape.shape + shape.rank));
   }
   for (const sprat_input& value : array_of(model.values, model.value_count, place + ".values")) {
+    if (value.value) fail(ErrorCode::invalid_argument, place, ": a fixed value must be given on the host");
     const host::ConstArray array = array_from(value, required(value.name, place + ": a value's name"));
     fix(method.values, value.name,
         ir::Tensor::copy_of(array.dtype, {array.shape.begin(), array.shape.end()},
                             {array.data, value.bytes}));
   }
+  for (const char* name : array_of(model.exposed, model.exposed_count, place + ".exposed"))
+    method.taps.exposed.emplace_back(required(name, place + ": an exposed name"));
+  for (const char* name : array_of(model.overridden, model.overridden_count, place + ".overridden"))
+    method.taps.overridden.emplace_back(required(name, place + ": an overridden name"));
   method.source = onnx_source_of(model, place);
   return method;
 }
@@ -92,6 +100,15 @@ compiler::LoadOptions compile_options_of(const sprat_compile_options& given) {
   for (const char* backend : array_of(given.backends, given.backend_count, "options.backends")) {
     options.backends.emplace_back(required(backend, "an entry of options.backends"));
   }
+  for (sprat_device* device : array_of(given.devices, given.device_count, "options.devices"))
+    options.devices.push_back(object_of(device)->backend);
+  if (given.precision != SPRAT_PRECISION_FP32 && given.precision != SPRAT_PRECISION_FP16) {
+    fail(ErrorCode::invalid_argument, "options.precision is ", given.precision,
+         "; give a SPRAT_PRECISION_ constant");
+  }
+  options.precision = static_cast<backend::Precision>(given.precision);
+  if (given.reserved != 0)
+    fail(ErrorCode::unsupported, "options.reserved is set; zero it, or use a newer library");
   if (given.cache_folder != nullptr) options.cache_folder = given.cache_folder;
   if (given.cache_bytes < 0) {
     fail(ErrorCode::invalid_argument, "options.cache_bytes is ", given.cache_bytes,
@@ -102,6 +119,9 @@ compiler::LoadOptions compile_options_of(const sprat_compile_options& given) {
 }
 
 }  // namespace
+
+const vulkan::ShaderTools* shader_tools() { return glsl::shader_tools(); }
+
 }  // namespace sprat::c_api
 
 sprat_status sprat_compile(const sprat_model* models, size_t model_count,

@@ -1,5 +1,8 @@
 // sprat_compile, in the runtime-only library.
 #include "c_api/handles.h"
+#include "c_api/vulkan.h"
+
+const sprat::vulkan::ShaderTools* sprat::c_api::shader_tools() { return nullptr; }
 #include "c_api/program.h"
 
 sprat_status sprat_compile(const sprat_model* /*models*/, size_t /*model_count*/,

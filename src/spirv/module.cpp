@@ -6,54 +6,10 @@
 #include <optional>
 #include <set>
 
-#include "base/error.h"
+#include "spirv/instructions.h"
 
 namespace sprat::spirv {
 namespace {
-
-// The numbers are those of the SPIR-V specification.
-constexpr uint32_t kMagic = 0x07230203;
-constexpr uint32_t kVersionOfVulkan11 = 0x00010300;
-constexpr size_t kHeaderWords = 5;
-enum Opcode : uint8_t {
-  kEntryPoint = 15,
-  kExecutionMode = 16,
-  kTypeStruct = 30,
-  kTypePointer = 32,
-  kConstant = 43,
-  kConstantComposite = 44,
-  kSpecConstant = 50,
-  kSpecConstantComposite = 51,
-  kVariable = 59,
-  kDecorate = 71
-};
-enum Decoration : uint8_t { kBufferBlock = 3, kBuiltIn = 11, kBinding = 33, kDescriptorSet = 34 };
-enum StorageClass : uint8_t { kUniformConstant = 0, kUniform = 2, kStorageBuffer = 12 };
-constexpr uint32_t kComputeModel = 5;
-constexpr uint32_t kLocalSizeMode = 17;
-constexpr uint32_t kWorkgroupSizeBuiltIn = 25;
-constexpr uint32_t kMainAsAWord = 0x6e69616d;
-
-template <class... Parts>
-[[noreturn]] void refuse(const Parts&... cause) {
-  fail(ErrorCode::invalid_argument, "the shader ", cause...);
-}
-
-// Calls `visit(opcode, operands)`.
-template <class Word, class Visit>
-void for_each_instruction(std::span<Word> words, const Visit& visit) {
-  if (words.size() < kHeaderWords || words[0] != kMagic)
-    refuse("is not SPIR-V, or is cut off; compile it again");
-  for (size_t at = kHeaderWords; at < words.size();) {
-    const size_t length = words[at] >> 16;
-    if (length == 0 || length > words.size() - at)
-      refuse("is damaged or cut off at word ", at, "; compile it again");
-    visit(words[at] & 0xffff, words.subspan(at + 1, length - 1));
-    at += length;
-  }
-}
-
-using Operands = std::span<const uint32_t>;
 
 class Reflection {
  public:

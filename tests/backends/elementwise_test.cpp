@@ -21,6 +21,8 @@ struct Operation {
 
 /// A few units in the last place.
 constexpr double kRounded = 1e-6;
+/// A GPU has no doubles for the logarithm, whose rounding the exponent multiplies.
+constexpr double kPowerOnGpu = 2e-5;
 
 std::vector<Operation> unary_operations() {
   return {
@@ -54,7 +56,7 @@ std::vector<Operation> unary_operations() {
   };
 }
 
-std::vector<Operation> binary_operations() {
+std::vector<Operation> binary_operations(bool on_gpu) {
   return {
       {"add"},
       {"sub"},
@@ -65,7 +67,7 @@ std::vector<Operation> binary_operations() {
       {"less_equal"},
       {"min", Match::each},
       {"max", Match::each},
-      {"pow", Match::each, kRounded},
+      {"pow", Match::each, on_gpu ? kPowerOnGpu : kRounded},
       {"floor_mod", Match::bits, 0, true},
       {"trunc_mod", Match::bits, 0, true},
   };
@@ -131,7 +133,7 @@ TEST_P(EveryBackend, BinaryOfEveryPairOfSpecialValues) {
   const std::vector<float> values = special_values();
   const Ints column = {std::ssize(values), 1};
   const Ints row = {1, std::ssize(values)};
-  for (const Operation& operation : binary_operations()) {
+  for (const Operation& operation : binary_operations(GetParam().is_gpu)) {
     check(case_of(operation, {column, row}, {ir::Tensor::of(column, values), ir::Tensor::of(row, values)}));
   }
 }
@@ -139,7 +141,7 @@ TEST_P(EveryBackend, BinaryOfEveryPairOfSpecialValues) {
 TEST_P(EveryBackend, BinaryWithAConstant) {
   const std::vector<float> values = special_values();
   const Ints shape = {std::ssize(values)};
-  for (const Operation& operation : binary_operations()) {
+  for (const Operation& operation : binary_operations(GetParam().is_gpu)) {
     for (const char* number : {"0", "1", "2", "3", "-1", "0.5", "-inf"}) {
       GraphText g;
       const std::string x = g.input(shape);
@@ -147,7 +149,7 @@ TEST_P(EveryBackend, BinaryWithAConstant) {
       // A pass may drop an added 0, or multiply where the graph divides.
       check({.text = g.finish({g.node(operation.text, {x, c}), g.node(operation.text, {c, x})}),
              .match = Match::each,
-             .tolerance = kRounded,
+             .tolerance = std::max(kRounded, operation.tolerance),
              .inputs = {ir::Tensor::of(shape, values)},
              .may_use_plain_loops = operation.may_use_plain_loops});
     }

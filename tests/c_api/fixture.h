@@ -59,7 +59,9 @@ inline float factor_of(const Program& program, const char* method = nullptr) {
 /// A saved program, in memory that is aligned to a page.
 class Saved {
  public:
-  explicit Saved(const Program& program) : size(program.save(nullptr, 0)) { program.save(bytes, size); }
+  explicit Saved(const Program& program) : size(program.save_to_memory(nullptr, 0)) {
+    program.save_to_memory(bytes, size);
+  }
   Saved(const Saved&) = delete;
   Saved& operator=(const Saved&) = delete;
   ~Saved() { std::free(bytes); }

@@ -9,7 +9,7 @@ import typer
 import sprat
 from sprat import _core
 from sprat._cli import terminal
-from sprat._cli.commands import bench, compiling, demo, inspect, optimize, run, verify
+from sprat._cli.commands import bench, compiling, demo, devices, inspect, optimize, run, verify
 
 _REFUSED = 1
 
@@ -27,6 +27,7 @@ app.command(epilog=optimize.EXAMPLE)(optimize.optimize)
 app.command(epilog=bench.EXAMPLE)(bench.bench)
 app.command("compile", epilog=compiling.EXAMPLE)(compiling.compile_models)
 app.command(epilog=verify.EXAMPLE)(verify.verify)
+app.command(epilog=devices.EXAMPLE)(devices.devices)
 app.command(epilog=demo.EXAMPLE)(demo.demo)
 
 

@@ -32,11 +32,17 @@ def load_model(
     method: str | None = None,
     threads: int | None = None,
     backends: str | None = None,
+    precision: str | None = None,
     placement: "Placement | None" = None,
     cache: Path | None = None,
     dump_passes: Path | None = None,
 ) -> LoadedModel:
-    options: LoadOptions = {"threads": threads, "backends": backend_names(backends), "cache": cache}
+    options: LoadOptions = {
+        "threads": threads,
+        "backends": backend_names(backends),
+        "precision": precision,
+        "cache": cache,
+    }
     if dump_passes:
         dump_passes.mkdir(parents=True, exist_ok=True)
     with terminal.working("Loading"):

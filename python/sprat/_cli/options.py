@@ -22,10 +22,14 @@ Backends = Annotated[
     str | None,
     typer.Option(
         metavar="NAME,...",
-        help="Back ends in order of preference: cpu, reference. "
+        help="Back ends in order of preference: vulkan, cpu, reference. "
         "Without cpu, nothing falls back to it.",
         show_default="cpu",
     ),
+]
+Precision = Annotated[
+    str | None,
+    typer.Option(metavar="fp32|fp16", help="How a GPU holds float32 tensors.", show_default="fp32"),
 ]
 GroupsFile = Annotated[
     Path | None,

@@ -8,6 +8,7 @@ import typer
 from sprat import _core
 from sprat._cli import options, terminal, units
 from sprat._cli.dynamic_sizes import DynamicSizes
+from sprat._cli.gpu_report import measure_gpu, show_gpu
 from sprat._cli.inputs import gather_inputs
 from sprat._cli.loading import load_model, placement_from
 from sprat._cli.picture_inputs import PictureOptions
@@ -28,6 +29,7 @@ def bench(
     method: options.MethodName = None,
     cache: options.Cache = None,
     backends: options.Backends = None,
+    precision: options.Precision = None,
     groups: options.GroupsFile = None,
     pins: options.Pins = None,
     exclusions: options.Exclusions = None,
@@ -39,7 +41,13 @@ def bench(
         raise terminal.usage_error("--seconds", f"expected 0 or more, got {seconds:g}")
     placement = placement_from(groups, pins, exclusions, keep_small_parts)
     loaded = load_model(
-        model, threads=threads, method=method, cache=cache, backends=backends, placement=placement
+        model,
+        threads=threads,
+        method=method,
+        cache=cache,
+        backends=backends,
+        precision=precision,
+        placement=placement,
     )
     specs = loaded.model.inputs
     given = gather_inputs(
@@ -50,6 +58,7 @@ def bench(
 
     with terminal.working("Measuring"):
         latency = measure_latency(loaded.model, inputs, seconds)
+        gpu = measure_gpu(loaded.model, inputs, latency.first_statistics)
         limit = _core.measure_peak_gflops(loaded.threads)
     flops = loaded.native.describe(input_shapes)["flops"]
     gflops = None if flops is None else flops / latency.median / 1e9
@@ -69,6 +78,7 @@ def bench(
                 "flops": flops,
                 "gflops": gflops,
                 "limit_gflops": limit,
+                "gpu": gpu,
             }
         )
         return
@@ -79,8 +89,13 @@ def bench(
         ["first run", units.duration(latency.first)],
         ["latency", f"{units.duration(latency.median)} (median of {latency.runs}; {spread})"],
     ]
-    if gflops:
+    if gflops and gpu:
+        rows.append(["arithmetic", f"{gflops:.1f} GFLOP/s"])
+    elif gflops:
         share = f"{gflops / limit:.0%} of the measured limit of {limit:.0f}"
         rows.append(["arithmetic", f"{gflops:.1f} GFLOP/s ({share})"])
-    terminal.heading(f"{model} on {units.counted(loaded.threads, 'thread')} ({_core.cpu_isa()})")
+    processor = f"{units.counted(loaded.threads, 'thread')} ({_core.cpu_isa()})"
+    terminal.heading(f"{model} on {'Vulkan' if gpu else processor}")
     terminal.table(rows)
+    if gpu:
+        show_gpu(gpu)

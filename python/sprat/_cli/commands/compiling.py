@@ -50,6 +50,7 @@ def compile_models(
         ),
     ] = None,
     backends: options.Backends = None,
+    precision: options.Precision = None,
     groups: options.GroupsFile = None,
     pins: options.Pins = None,
     exclusions: options.Exclusions = None,
@@ -71,6 +72,7 @@ def compile_models(
     _check_destination(output)
     settings: LoadOptions = {
         "backends": backend_names(backends),
+        "precision": precision,
         "threads": threads,
         "cpu_fallback": cpu_fallback,
         "shapes": {

@@ -88,6 +88,7 @@ def run(
     method: options.MethodName = None,
     cache: options.Cache = None,
     backends: options.Backends = None,
+    precision: options.Precision = None,
     groups: options.GroupsFile = None,
     pins: options.Pins = None,
     exclusions: options.Exclusions = None,
@@ -109,6 +110,7 @@ def run(
         method=method,
         cache=cache,
         backends=backends,
+        precision=precision,
         placement=placement,
         dump_passes=dump_passes,
     ).model

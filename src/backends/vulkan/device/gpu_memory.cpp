@@ -66,6 +66,14 @@ void GpuMemory::expire() {
   storage_.reset();
 }
 
+bool GpuMemory::overlaps(const backend::DeviceMemory& other) const {
+  if (&other.space() != gpu_.get()) return false;
+  const Range ours = storage()->range;
+  const Range theirs = static_cast<const GpuMemory&>(other).storage()->range;
+  return ours.buffer == theirs.buffer && ours.offset < theirs.offset + theirs.bytes &&
+         theirs.offset < ours.offset + ours.bytes;
+}
+
 void GpuMemory::settle() {
   std::unique_lock lock(mutex_);
   const std::function<void()> flush = flush_;

@@ -27,6 +27,7 @@ class GpuMemory final : public backend::DeviceMemory {
 
   const backend::MemorySpace& space() const override { return *gpu_; }
   int64_t bytes() const override { return bytes_; }
+  bool overlaps(const backend::DeviceMemory& other) const override;
   void settle() override;
   void download(std::byte* to, int64_t bytes) override;
   void upload(const std::byte* from, int64_t bytes) override;
@@ -34,7 +35,7 @@ class GpuMemory final : public backend::DeviceMemory {
 
   /// Throws invalid_handle if it has expired. It does not wait for its contents.
   std::shared_ptr<const Storage> storage() const;
-  /// Says which user's run has queued work on it, and how to submit that.
+  /// Says which user's run has made it, and how to submit that run's work.
   void set_queue(const void* run, std::function<void()> flush);
   bool is_queued_by(const void* run) const;
   void expire();

@@ -26,6 +26,7 @@ class Chain {
   uint32_t add(uint32_t operation, DType type, DType to, std::array<uint32_t, 3> from) {
     const bool needs_loop = operation == code::kFloorMod || operation == code::kTruncMod ||
                             (!is_float(type) && (operation == code::kDiv || operation == code::kPow));
+    used_ |= uint64_t{1} << operation;
     is_wide_ = is_wide_ || needs_loop || size_of(type) == 8 || size_of(to) == 8;
     instructions_.push_back(operation | from[0] << 6 | from[1] << 11 | from[2] << 16 |
                             static_cast<uint32_t>(type) << 21 | static_cast<uint32_t>(to) << 25);
@@ -36,7 +37,9 @@ class Chain {
     View result = operands_[0] = binder.allocate(shape, dtype);
     for (View& operand : operands_) operand = operand.broadcast(shape);
     backend::merge_axes(operands_, 1);
-    instructions_.insert(instructions_.begin(), instructions_.size());
+    instructions_.insert(instructions_.begin(),
+                         {static_cast<uint32_t>(used_), static_cast<uint32_t>(used_ >> 32),
+                          static_cast<uint32_t>(instructions_.size())});
     for_each_dispatch(binder.traits(), operands_, operands_[0].shape, false, kWorkOfAMove,
                       [&](const Ints& size, Views operands) {
                         binder.emit({.shader = is_wide_ ? Shader::chain_wide : Shader::chain,
@@ -54,6 +57,7 @@ class Chain {
   Views operands_ = {View()};
   Words numbers_;
   std::vector<uint32_t> instructions_;
+  uint64_t used_ = 0;
   bool is_wide_ = false;
 };
 

@@ -78,11 +78,12 @@ void launch_product(Binder& binder, const Product& whole, const Piece& piece, Vi
   launch.words.integers(row_shape);
   for (const ProductSlot slot : {kA, kResidual, kResult})
     launch.words.integers(strides_of_rows(operands[slot]));
-  const int64_t depth_step = depth > 1 || window.taps() > 1 ? operands[kB].strides[kDepthAxisOfB] : 0;
+  const View& b = whole.operands[kB];
+  const int64_t depth_step = whole.window ? round_up(b.shape.back(), 4) : b.strides[kDepthAxisOfB];
   launch.words.integer(rows)
       .integer(depth)
       .integer(depth_step)
-      .integer(window.taps() > 1 ? depth * depth_step : 0);
+      .integer(whole.window ? depth * depth_step : 0);
   launch.words.integer(std::countr_zero(static_cast<uint64_t>(width))).integer(across).integer(down);
   launch.operands = std::move(operands);
   binder.emit(std::move(launch));

@@ -8,6 +8,7 @@
 #include "backends/vulkan/device/recording.h"
 #include "base/signal.h"
 #include "spirv/module.h"
+#include "spirv/prune.h"
 
 namespace sprat::vulkan {
 namespace {
@@ -79,8 +80,8 @@ class Executor final : public backend::BoundPart {
   void prepare() {
     pipelines_.clear();
     for (const Variant& variant : plan_.variants) {
-      const auto code = [shader = variant.shader, slots = plan_.slots] {
-        std::vector<uint32_t> words = spirv_of(shader);
+      const auto code = [variant, slots = plan_.slots] {
+        std::vector<uint32_t> words = spirv::without_dead_calls(spirv_of(variant.shader), variant.constants);
         spirv::merge_bindings_above(slots, words);
         return words;
       };

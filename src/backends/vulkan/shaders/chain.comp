@@ -6,16 +6,21 @@
 
 #define OWN_PARAMETERS uvec4 numbers[4];
 #include "kernel.glsl"
+
+// A bit for each operation among the instructions.
+layout(constant_id = 9) const uint kUsedLow = 0;
+layout(constant_id = 10) const uint kUsedHigh = 0;
+#define USES(code) IS_AMONG(code & 31u, code < 32u ? kUsedLow : kUsedHigh)
 #include "operations.glsl"
 
 INPUT(a, 1) INPUT(b, 2) INPUT(c, 3) INPUT(d, 4) INPUT(e, 5) INPUT(f, 6) INPUT(g, 7)
 
-layout(constant_id = 9) const int kLength = 1;
+layout(constant_id = 11) const int kLength = 1;
 #define INSTRUCTION(name, id) layout(constant_id = id) const uint name = 0;
-INSTRUCTION(k0, 10) INSTRUCTION(k1, 11) INSTRUCTION(k2, 12) INSTRUCTION(k3, 13)
-INSTRUCTION(k4, 14) INSTRUCTION(k5, 15) INSTRUCTION(k6, 16) INSTRUCTION(k7, 17)
-INSTRUCTION(k8, 18) INSTRUCTION(k9, 19) INSTRUCTION(k10, 20) INSTRUCTION(k11, 21)
-INSTRUCTION(k12, 22) INSTRUCTION(k13, 23) INSTRUCTION(k14, 24) INSTRUCTION(k15, 25)
+INSTRUCTION(k0, 12) INSTRUCTION(k1, 13) INSTRUCTION(k2, 14) INSTRUCTION(k3, 15)
+INSTRUCTION(k4, 16) INSTRUCTION(k5, 17) INSTRUCTION(k6, 18) INSTRUCTION(k7, 19)
+INSTRUCTION(k8, 20) INSTRUCTION(k9, 21) INSTRUCTION(k10, 22) INSTRUCTION(k11, 23)
+INSTRUCTION(k12, 24) INSTRUCTION(k13, 25) INSTRUCTION(k14, 26) INSTRUCTION(k15, 27)
 
 uint instruction(int i) {
   const uvec4 four = i < 8 ? (i < 4 ? uvec4(k0, k1, k2, k3) : uvec4(k4, k5, k6, k7))
@@ -27,47 +32,49 @@ uint instruction(int i) {
 #include "wide.glsl"
 
 uvec2 wide_operation(uint op, bool has_sign, uvec2 a, uvec2 b) {
-  if (op == kAdd) return plus(a, b);
-  if (op == kSub) return minus(a, b);
-  if (op == kMul) return times(a, b);
-  if (op == kMin) return is_less(has_sign, b, a) ? b : a;
-  if (op == kMax) return is_less(has_sign, a, b) ? b : a;
+  WHEN(kAdd) return plus(a, b);
+  WHEN(kSub) return minus(a, b);
+  WHEN(kMul) return times(a, b);
+  WHEN(kMin) return is_less(has_sign, b, a) ? b : a;
+  WHEN(kMax) return is_less(has_sign, a, b) ? b : a;
   if (op == kNeg || op == kAbs) return negated_if(op == kNeg || is_below_zero(has_sign, a), a);
-  if (op == kSign) return negated_if(is_below_zero(has_sign, a), uvec2(a != uvec2(0), 0));
-  if (op == kEqual) return uvec2(a == b, 0);
-  if (op == kLess) return uvec2(is_less(has_sign, a, b), 0);
-  if (op == kLessEqual) return uvec2(!is_less(has_sign, b, a), 0);
-  if (op == kPow) return raised(a, b);
-  if (op != kDiv && op != kFloorMod && op != kTruncMod) return uvec2(integer_operation(op, kBool, a.xxxx, b.xxxx).x, 0);
-  const uvec4 division = divided(has_sign, a, b);
-  const uvec2 rest = division.zw;
-  const bool turns = op == kFloorMod && rest != uvec2(0) && is_below_zero(has_sign, rest ^ b);
-  return op == kDiv ? division.xy : turns ? plus(rest, b) : rest;
+  WHEN(kSign) return negated_if(is_below_zero(has_sign, a), uvec2(a != uvec2(0), 0));
+  WHEN(kEqual) return uvec2(a == b, 0);
+  WHEN(kLess) return uvec2(is_less(has_sign, a, b), 0);
+  WHEN(kLessEqual) return uvec2(!is_less(has_sign, b, a), 0);
+  WHEN(kPow) return raised(a, b);
+  WHEN(kDiv) return divided(has_sign, a, b).xy;
+  WHEN(kTruncMod) return divided(has_sign, a, b).zw;
+  WHEN(kFloorMod) {
+    const uvec2 rest = divided(has_sign, a, b).zw;
+    return rest != uvec2(0) && is_below_zero(has_sign, rest ^ b) ? plus(rest, b) : rest;
+  }
+  return uvec2(integer_operation(op, kBool, a.xxxx, b.xxxx).x, 0);
 }
 
 uint float_modulo(uint op, uint a, uint b) {
   const float rest = float_remainder(uintBitsToFloat(a), uintBitsToFloat(b));
   const uint bits = floatBitsToUint(rest);
-  if (op == kTruncMod) return bits;
+  WHEN(kTruncMod) return bits;
   if (bits << 1 == 0) return b & 0x80000000u;
   return int(bits ^ b) < 0 ? floatBitsToUint(rest + uintBitsToFloat(b)) : bits;
 }
 
-uvec4 step_of(uint op, uint type, uint to, uvec4 a, uvec4 b, uvec4 c) {
-  uvec2 y;
-  if (op == kSelect) {
-    y = a.x != 0 ? b.xy : c.xy;
-  } else if (op == kCast && is_float(type) && is_wide(to)) {
-    y = float_to_wide(is_signed(to), uintBitsToFloat(a.x));
-  } else if (op == kCast && !is_float(type)) {
-    y = is_float(to) ? uvec2(floatBitsToUint(wide_to_float(is_signed(type), a.xy))) : to == kBool ? uvec2(a.xy != uvec2(0)) : a.xy;
-  } else if (!is_float(type) && op != kDequantize) {
-    y = wide_operation(op, is_signed(type), a.xy, b.xy);
-  } else if (op == kFloorMod || op == kTruncMod) {
-    y = uvec2(float_modulo(op, a.x, b.x));
-  } else {
-    y = operation(op, type, to, a.xxxx, b.xxxx, c.xxxx).xx;
+uvec2 unrounded(uint op, uint type, uint to, uvec2 a, uvec2 b, uvec2 c) {
+  WHEN(kSelect) return a.x != 0 ? b : c;
+  WHEN(kCast) {
+    if (is_float(type) && is_wide(to)) return float_to_wide(is_signed(to), uintBitsToFloat(a.x));
+    if (!is_float(type) && is_float(to)) return uvec2(floatBitsToUint(wide_to_float(is_signed(type), a)));
+    if (!is_float(type)) return to == kBool ? uvec2(a != uvec2(0)) : a;
   }
+  if (!is_float(type) && op != kDequantize) return wide_operation(op, is_signed(type), a, b);
+  WHEN(kFloorMod) return uvec2(float_modulo(op, a.x, b.x));
+  WHEN(kTruncMod) return uvec2(float_modulo(op, a.x, b.x));
+  return operation(op, type, to, a.xxxx, b.xxxx, c.xxxx).xx;
+}
+
+uvec4 step_of(uint op, uint type, uint to, uvec4 a, uvec4 b, uvec4 c) {
+  const uvec2 y = unrounded(op, type, to, a.xy, b.xy, c.xy);
   return (is_wide(to) ? y : widened(to, narrowed(to, y.xxxx).x)).xyxy;
 }
 
@@ -84,7 +91,7 @@ Quad own_quad(int number) {
 uvec4 step_of(uint op, uint type, uint to, uvec4 a, uvec4 b, uvec4 c) { return narrowed(to, operation(op, type, to, a, b, c)); }
 
 Quad own_quad(int number) { return quad_numbered(number, outer_size); }
-#define LOAD(name) name##_four(name##_at(quad), quad.last)
+#define LOAD(name) (has_##name ? name##_four(name##_at(quad), quad.last) : uvec4(0))
 #define NUMBER(pair) pair.xxxx
 #define STORE(value) store_four(result_at(quad), quad.last, value)
 

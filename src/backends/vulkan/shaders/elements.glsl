@@ -1,18 +1,17 @@
 // Element types, with nothing but 32-bit arithmetic and storage, which is all that every device has. Types are
 // specialisation constants, so the driver keeps one branch of each function.
 
-bool is_float(uint type) { return type <= kBf16; }
-bool is_signed(uint type) { return type >= kI8 && type <= kI64; }
-bool is_wide(uint type) { return type == kI64 || type == kU64; }
-
-int bits_of(uint type) {
-  if (type == kI8 || type == kU8 || type == kBool) return 8;
-  return type == kF16 || type == kBf16 || type == kI16 || type == kU16 ? 16 : 32;
-}
-
-uint mask_of(uint type) { return 0xffffffffu >> (32 - bits_of(type)); }
-int word_of(uint type, int at) { return at >> (bits_of(type) == 8 ? 2 : bits_of(type) == 16 ? 1 : 0); }
-int shift_of(uint type, int at) { return (at * bits_of(type)) & 31; }
+// Macros, so that those of a specialisation constant are constants too.
+#define IS_AMONG(type, mask) (((mask) >> (type) & 1u) != 0u)
+#define is_float(type) ((type) <= kBf16)
+#define is_signed(type) IS_AMONG(type, 1u << kI8 | 1u << kI16 | 1u << kI32 | 1u << kI64)
+#define is_wide(type) IS_AMONG(type, 1u << kI64 | 1u << kU64)
+#define log2_per_word(type) \
+  (2 * int((1u << kI8 | 1u << kU8 | 1u << kBool) >> (type) & 1u) + int((1u << kF16 | 1u << kBf16 | 1u << kI16 | 1u << kU16) >> (type) & 1u))
+#define bits_of(type) (32 >> log2_per_word(type))
+#define mask_of(type) (0xffffffffu >> (32 - bits_of(type)))
+#define word_of(type, at) ((at) >> log2_per_word(type))
+#define shift_of(type, at) ((at) * bits_of(type) & 31)
 
 // By the bits, because a driver may assume that no float is NaN.
 bvec4 is_nan(vec4 x) { return greaterThan(floatBitsToUint(x) & 0x7fffffffu, uvec4(0x7f800000u)); }

@@ -1,6 +1,11 @@
 // What follows the sums of a product or a convolution: a scale, a bias, a residual before or after the
 // activation, and a quantisation. With INTEGER the sums are int32. The kernel's parameters begin with
 // EPILOGUE_PARAMETERS, and its own constants are numbered from 11.
+
+layout(constant_id = 9) const uint kActivation = kNone;
+layout(constant_id = 10) const bool kResidualIsLast = false;
+
+#define USES(code) (kActivation == code)
 #include "functions.glsl"
 
 #ifdef INTEGER
@@ -14,9 +19,6 @@
 #endif
 
 INPUT(a, 1) INPUT(b, 2) INPUT(bias, 3) INPUT(residual, 4) INPUT(scale, 5) INPUT(a_zero, 6) INPUT(b_zero, 7)
-
-layout(constant_id = 9) const uint kActivation = kNone;
-layout(constant_id = 10) const bool kResidualIsLast = false;
 
 // All that is the same in every row.
 struct Columns {

@@ -1,6 +1,12 @@
 // Elementary functions. Vulkan's own may be far off for large arguments, or differ between devices. The
 // polynomials are those of the CPU's kernels. NaN gives NaN.
 
+// A kernel that chooses among operations says which it may meet, so that the others never reach the driver.
+#ifndef USES
+#define USES(code) true
+#endif
+#define WHEN(code) if (USES(code)) if (op == code)
+
 vec4 keeping_nan(vec4 x, vec4 y) { return mix(y, x, is_nan(x)); }
 vec4 with_sign_of(vec4 x, vec4 size) { return uintBitsToFloat(floatBitsToUint(size) | (floatBitsToUint(x) & 0x80000000u)); }
 vec4 magnitude(vec4 x) { return uintBitsToFloat(floatBitsToUint(x) & 0x7fffffffu); }
@@ -74,6 +80,7 @@ vec4 power(vec4 x, vec4 y) {
   size = mix(size, vec4(1), both(equal(magnitude(x), vec4(1)), not(is_nan(y))));
   size = mix(size, with_sign_of(x, size), is_odd);
   size = mix(size, not_a_number(), both(both(lessThan(x, vec4(0)), is_finite(x)), not(is_whole)));
+  size = mix(size, x, equal(y, vec4(1)));
   return mix(size, vec4(1), either(equal(y, vec4(0)), equal(x, vec4(1))));
 }
 
@@ -155,11 +162,12 @@ vec4 gelu(vec4 x) {
 
 // Those that a product can end in. The bounds are a clamp's.
 vec4 activation(uint op, vec4 x, vec4 low, vec4 high) {
-  if (op == kClamp) return clamped(x, low, high);
-  if (op == kHardSwish) return x * clamped(x * (1.0 / 6) + 0.5, vec4(0), vec4(1));
-  if (op == kGelu) return gelu(x);
-  if (op == kTanh) return hyperbolic_tangent(x);
-  if (op == kNone) return x;
-  const vec4 gate = sigmoid(op == kGeluTanh ? x * (1.59576912 + x * x * (1.59576912 * 0.044715)) : x);
-  return op == kSigmoid ? gate : x * gate;
+  WHEN(kClamp) return clamped(x, low, high);
+  WHEN(kHardSwish) return x * clamped(x * (1.0 / 6) + 0.5, vec4(0), vec4(1));
+  WHEN(kGelu) return gelu(x);
+  WHEN(kGeluTanh) return x * sigmoid(x * (1.59576912 + x * x * (1.59576912 * 0.044715)));
+  WHEN(kSilu) return x * sigmoid(x);
+  WHEN(kSigmoid) return sigmoid(x);
+  WHEN(kTanh) return hyperbolic_tangent(x);
+  return x;
 }

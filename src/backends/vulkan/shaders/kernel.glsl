@@ -71,6 +71,7 @@ Quad quad_numbered(int number, ivec4 size) {
   OPERAND(name, slot, readonly)                                                                              \
   uint name##_one(int at) {                                                                                  \
     if (name##_type == kCounting) return uint(at);                                                           \
+    if (bits_of(name##_type) == 32) return name##_words[at];                                                 \
     return unpack_one(name##_type, name##_words[word_of(name##_type, at)], at);                              \
   }                                                                                                          \
   uvec2 name##_wide(int at) {                                                                                \
@@ -91,7 +92,10 @@ Quad quad_numbered(int number, ivec4 size) {
     [[unroll]] for (int i = 0; i < 4; ++i) lanes[i] = name##_one(at + min(i, last) * name##_step());         \
     return lanes;                                                                                            \
   }                                                                                                          \
-  vec4 name##_floats(int at, int last) { return as_floats(name##_type, name##_four(at, last)); }
+  vec4 name##_floats(int at, int last) {                                                                     \
+    if (is_float(name##_type) || !has_##name) return uintBitsToFloat(name##_four(at, last));                 \
+    return as_floats(name##_type, name##_four(at, last));                                                    \
+  }
 
 #define WRITABLE
 OPERAND(result, 0, WRITABLE)
