@@ -117,6 +117,11 @@ sources_changed_since() {
   return 1
 }
 
+# What the Vulkan back end is built with. Without it, sprat builds for the CPU alone.
+install_vulkan_tools() {
+  install_debian_packages libvulkan-dev glslang-tools glslang-dev spirv-tools
+}
+
 # Builds sprat as `pip install` does for any user, into the venv, with the named requirements.
 install_sprat() {
   install_requirements "$@"
@@ -124,6 +129,7 @@ install_sprat() {
   if [[ -f $stamp && -x $venv/bin/sprat ]] && ! sources_changed_since "$stamp"; then
     return
   fi
+  install_vulkan_tools
   step "Building sprat (a few minutes the first time)"
   touch "$stamp.next"
   pip_install --verbose --no-deps --config-settings=build-dir=build/wheel "$root"
@@ -133,7 +139,8 @@ install_sprat() {
 # Configures and builds one of the CMake presets. Further arguments go to the configuration.
 build_preset() {
   install_debian_packages cmake ninja-build ccache pkg-config \
-    libgtest-dev libgmock-dev libbenchmark-dev libsimde-dev
+    libgtest-dev libgmock-dev libbenchmark-dev libsimde-dev mesa-vulkan-drivers vulkan-validationlayers
+  install_vulkan_tools
   step "Building the $1 preset"
   (cd "$root" && cmake --preset "$@" && cmake --build --preset "$1" --parallel "$(nproc)")
 }

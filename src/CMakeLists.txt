@@ -38,6 +38,11 @@ if(sprat_glslang_libraries)
   target_link_libraries(sprat_glsl PUBLIC ${sprat_glslang_libraries})
 endif()
 
+# The time goes elsewhere, and the runtime library must stay small.
+foreach(layer spirv vulkan format)
+  target_compile_options(sprat_${layer} PRIVATE "$<$<CONFIG:Release>:-Os>")
+endforeach()
+
 # Kernels are optimised in a debug build too, since their loops must be unrolled to be what they are.
 set(isa backends/cpu/kernels/isa)
 set(kernel_options -O2 -fno-math-errno)

@@ -7,6 +7,7 @@ add_compile_options(-O0)
 function(sprat_tests folder)
   get_filename_component(name "${folder}" NAME)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${folder}/*.cpp")
+  list(FILTER sources EXCLUDE REGEX "/tests/${folder}/vulkan/")
   add_executable(${name}_tests ${sources})
   sprat_unity_by_folder(${name}_tests)
   target_include_directories(${name}_tests PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
@@ -39,6 +40,28 @@ sprat_tests(format sprat_compiler sprat_harness sprat_allocations)
 target_compile_definitions(format_tests PRIVATE SPRAT_ROOT="${PROJECT_SOURCE_DIR}")
 sprat_tests(compiler sprat_compiler sprat_harness)
 sprat_tests(c_api sprat_with_compiler sprat_harness sprat_allocations)
+
+# vulkan_suite(NAME CONFIGURATION SUBGROUP_SIZE LABEL): the suite of every back end, on a Vulkan device. Only
+# lavapipe can be given a subgroup size. Its optimiser is off, which would take most of the time.
+function(vulkan_suite name configuration subgroup_size label)
+  math(EXPR width "${subgroup_size} * 32")
+  foreach(shard 0 1)
+    add_test(NAME ${name}_${shard} COMMAND backends_tests --gtest_brief=1 --gtest_filter=EveryBackend*)
+    set(environment SPRAT_TEST_VULKAN=${configuration} LP_NATIVE_VECTOR_WIDTH=${width} GALLIVM_PERF=nopt
+      GTEST_TOTAL_SHARDS=2 GTEST_SHARD_INDEX=${shard})
+    set_tests_properties(${name}_${shard} PROPERTIES ENVIRONMENT "${environment}" LABELS ${label} COST 100)
+  endforeach()
+endfunction()
+
+if(sprat_has_vulkan)
+  sprat_tests(backends/vulkan sprat_compiler sprat_glsl sprat_harness)
+  set_tests_properties(vulkan PROPERTIES ENVIRONMENT GALLIVM_PERF=nopt)
+  target_compile_definitions(c_api_tests PRIVATE SPRAT_HAS_VULKAN)
+  vulkan_suite(vulkan_suite vulkan 8 vulkan_suite)
+  vulkan_suite(vulkan_suite_4 vulkan 4 vulkan_variants)
+  vulkan_suite(vulkan_suite_16_staging vulkan:staging 16 vulkan_variants)
+  vulkan_suite(vulkan_suite_minimum vulkan:minimum_limits 8 vulkan_variants)
+endif()
 
 # The emulated kernels pass wide vectors by value, though never out of their own file.
 set_source_files_properties(backends/cpu/kernel_sets.cpp PROPERTIES COMPILE_OPTIONS -Wno-psabi)

@@ -157,7 +157,7 @@ std::string_view take_header(std::string_view& rest) {
   return take(length);
 }
 
-void copy_column_major(const char* from, const NpyLayout& layout, const Memory& to) {
+void copy_column_major(std::string_view from, const NpyLayout& layout, const Memory& to) {
   const std::vector<int64_t>& shape = layout.shape;
   const int64_t width = layout.type.width();
   std::vector<int64_t> strides(shape.size(), width);
@@ -167,7 +167,7 @@ void copy_column_major(const char* from, const NpyLayout& layout, const Memory& 
     int64_t index = element;
     for (size_t axis = shape.size(); axis-- > 0; index /= shape[axis])
       offset += index % shape[axis] * strides[axis];
-    std::memcpy(to.data() + element * width, from + offset, width);
+    std::memcpy(to.data() + element * width, &from[offset], width);
   }
 }
 
@@ -187,7 +187,7 @@ Array read_npy(std::span<const std::byte> file) {
   if (bytes == 0) return array;
   std::byte* elements = array.elements.data();
   if (layout.is_column_major) {
-    copy_column_major(rest.data(), layout, array.elements);
+    copy_column_major(rest, layout, array.elements);
   } else {
     std::memcpy(elements, rest.data(), rest.size());
   }

@@ -85,18 +85,6 @@ Loader loader_for(nb::handle source, nb::handle callbacks) {
   };
 }
 
-// Someone who asks for a second opinion must not get the first again. A list may always end in the CPU.
-void check_all_used(const format::LoadOptions& options, const runtime::Program& program) {
-  for (const auto& device : options.devices) {
-    const auto& contexts = program.spec().contexts;
-    if (device->name() == "cpu" ||
-        std::ranges::count(contexts, device->name(), &runtime::BackendContext::backend) > 0)
-      continue;
-    fail(ErrorCode::invalid_argument, "the binary has no part for the back end ", in_quotes(device->name()),
-         "; compile the ONNX model for that one");
-  }
-}
-
 Model* load_binary(nb::handle source, nb::handle callbacks, const nb::list& backends,
                    const nb::dict& settings, Call& call) {
   const Loader load = loader_for(source, callbacks);
@@ -104,13 +92,12 @@ Model* load_binary(nb::handle source, nb::handle callbacks, const nb::list& back
   const std::vector<std::string> configurations = names_from_python(backends);
   format::LoadOptions options = {.open_device = devices::backend_named,
                                  .settings = settings_from_python(settings),
-                                 .profile = call.profile()};
+                                 .profile = call.profile(),
+                                 .refuses_idle_devices = true};
   std::unique_ptr<Model> model;
   call.perform([&] {
     if (!configurations.empty()) options.devices = devices::backends_named(configurations);
-    const SharedProgram program = load(options);
-    check_all_used(options, *program);
-    model = std::make_unique<Model>(program, path);
+    model = std::make_unique<Model>(load(options), path);
   });
   return model.release();
 }

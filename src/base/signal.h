@@ -118,7 +118,8 @@ class SignalMeter {
  public:
   /// `work` is in elements, or the like.
   void add(int64_t work = 1) {
-    if ((left_ -= work) > 0) return;
+    left_ -= work;
+    if (left_ > 0) return;
     left_ = kInterval;
     check_signal();
   }

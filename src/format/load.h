@@ -25,6 +25,9 @@ struct LoadOptions {
   runtime::Settings settings;
   /// Gets the phases of the load.
   runtime::Profile* profile = nullptr;
+  /// Each of `devices` but the CPU must be of a kind that the binary has parts for, so that someone who asks
+  /// for a second opinion does not get the first again.
+  bool refuses_idle_devices = false;
 };
 
 /// Where a section lies: at `data`, or if that is null at `offset` in the file `descriptor`.

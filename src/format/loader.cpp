@@ -94,6 +94,7 @@ class Loader {
 
   std::shared_ptr<const runtime::Program> run() && {
     finish("structure");
+    if (options_.refuses_idle_devices) refuse_idle_devices();
     fill_constants();
     for (size_t i = 0; i < structure_.contexts.size(); ++i) add_context(structure_.contexts[i], callers_[i]);
 
@@ -184,6 +185,15 @@ class Loader {
       for_each_routine(method.body, [&](runtime::Routine& routine) {
         for (auto& [slot, tensor] : routine.constants) tensor = tensor_of(routine.slots[slot].type);
       });
+    }
+  }
+
+  void refuse_idle_devices() const {
+    for (const Device& device : options_.devices) {
+      if (device->name() == kFallbackDevice || contexts_by_kind_.contains(kind_of(device->configuration())))
+        continue;
+      fail(ErrorCode::invalid_argument, "the binary has no part for the back end ", in_quotes(device->name()),
+           "; compile the ONNX model for that one");
     }
   }
 

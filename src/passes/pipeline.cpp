@@ -89,6 +89,7 @@ void optimize(ir::Graph& graph, const PipelineOptions& options) {
   // Those that have found nothing to do since the graph last changed.
   std::set<std::string_view> idle;
   for (const Pass& pass : pipeline(options)) {
+    check_signal();
     if (!idle.contains(pass.name) && pass.run(graph)) {
       idle.clear();
     } else {

@@ -166,7 +166,7 @@ StagePlan& Frame::plan_for(const Stage& stage, PlanCache& plans) {
   }
 }
 
-void Frame::place_outside_scratch(const StagePlan::Result& result) {
+void Frame::place_in_block_or_on_device(const StagePlan::Result& result) {
   const Slot& slot = routine_.slots[result.slot];
   const DType dtype = slot.type.dtype;
   Held& held = slots_[result.slot];
@@ -178,20 +178,23 @@ void Frame::place_outside_scratch(const StagePlan::Result& result) {
                            result.shape);
   } else if (wanted_on_device || slot.home == Home::block) {
     held = {machine_.arena.take(result.bytes), result.shape};
-  } else if (slot.home == Home::caller) {
-    held = {Buffer(machine_.outputs->provide(slot.output, dtype, result.shape, result.bytes)), result.shape};
   }
 }
 
 void Frame::run_parts(const Stage& stage, StagePlan& plan) {
   if (plan.results.empty()) return;
-  for (const StagePlan::Result& result : plan.results) place_outside_scratch(result);
+  for (const StagePlan::Result& result : plan.results) place_in_block_or_on_device(result);
   // Taken last, so that the arena stays where it is while plain pointers into it are in use.
   const Buffer scratch = machine_.arena.take(plan.scratch_bytes);
   for (const StagePlan::Result& result : plan.results) {
     const Slot& slot = routine_.slots[result.slot];
-    if (slot.home != Home::scratch || slot.stays_on_device) continue;
-    slots_[result.slot] = {Buffer(scratch.data() + result.offset), result.shape};
+    if (slot.home == Home::scratch && !slot.stays_on_device) {
+      slots_[result.slot] = {Buffer(scratch.data() + result.offset), result.shape};
+    } else if (slot.home == Home::caller && !machine_.outputs->wants_on_device(slot.output)) {
+      std::byte* provided =
+          machine_.outputs->provide(slot.output, slot.type.dtype, result.shape, result.bytes);
+      slots_[result.slot] = {Buffer(provided), result.shape};
+    }
   }
 
   for (size_t i = 0; i < plan.size_lists.size(); ++i) {

@@ -105,7 +105,7 @@ class Frame {
   void bind_sizes(std::span<const SizeSource> sources);
   void check_sizes(std::span<const SlotId> ids, const Control* control) const;
   StagePlan& plan_for(const Stage& stage, PlanCache& plans);
-  void place_outside_scratch(const StagePlan::Result& result);
+  void place_in_block_or_on_device(const StagePlan::Result& result);
   void run_parts(const Stage& stage, StagePlan& plan);
   void call_part(const PartCall& call, backend::BoundPart& bound, std::byte* workspace);
 

@@ -70,8 +70,9 @@ void keep_on_devices(Routine& routine, std::span<const SlotId> passed_on,
     const bool is_loop = control.op == ir::Op::loop;
     for (const SlotId id : std::span(control.operands).subspan(is_loop ? 2 : 1)) keep(id);
     for (Routine& region : control.regions) {
-      const std::span<const SlotId> outputs = region.outputs;
-      keep_on_devices(region, is_loop ? outputs.subspan(1, control.carried) : outputs, spaces);
+      std::span<const SlotId> outputs = region.outputs;
+      if (is_loop && outputs.size() > control.carried) outputs = outputs.subspan(1, control.carried);
+      keep_on_devices(region, outputs, spaces);
     }
   }
   for (const SlotId id : passed_on) keep(id);

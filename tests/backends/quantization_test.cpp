@@ -81,6 +81,32 @@ TEST_P(EveryBackend, MultipliesIntegers) {
   }
 }
 
+TEST_P(EveryBackend, ConvolvesIntegers) {
+  struct Shapes {
+    Ints x, weight, weight_zero;
+    const char* attributes;
+  };
+  const std::vector<Shapes> cases = {
+      {{1, 1, 1}, {1, 1, 1}, {}, "strides=[1] dilations=[1] before=[0] after=[0]"},
+      {{2, 5, 19}, {7, 5, 3}, {7}, "strides=[2] dilations=[2] before=[3] after=[1]"},
+      {{1, 8, 9, 7}, {12, 4, 3, 2}, {12}, "groups=2 strides=[1,2] dilations=[1,1] before=[1,0] after=[1,1]"},
+      {{1, 9, 7, 12},
+       {12, 1, 3, 3},
+       {},
+       "groups=12 strides=[1,1] dilations=[1,1] before=[1,1] after=[1,1] channels_last=true"}};
+  for (const Shapes& shapes : cases) {
+    for (const auto& [left, right] : {std::pair{"uint8", "int8"}, {"int8", "uint8"}}) {
+      GraphText g;
+      const std::vector operands = {g.input(shapes.x, left), g.input(shapes.weight, right), g.input({}, left),
+                                    g.input(shapes.weight_zero, right)};
+      check({.text = g.finish({g.node(cat("integer_conv ", shapes.attributes), operands)}),
+             .inputs = {every_byte(left, shapes.x), every_byte(right, shapes.weight),
+                        literal(cat(left, "[] {101}")), every_byte(right, shapes.weight_zero)},
+             .may_use_plain_loops = !GetParam().is_gpu});
+    }
+  }
+}
+
 TEST_P(EveryBackend, IntegerSumsWrap) {
   check({.text = R"(graph (%a: uint8[1,40000], %z: uint8[]) {
            %y = integer_matmul(%a, %a, %z, %z) transpose_b=true  return %y })",

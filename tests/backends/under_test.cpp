@@ -7,10 +7,22 @@
 #include "harness/validation.h"
 
 namespace sprat::testing {
+namespace {
+
+std::unique_ptr<vulkan::Backend> vulkan_as_asked(const char* configuration) {
+  std::unique_ptr<vulkan::Backend> device = validated_vulkan(configuration);
+  const char* width = std::getenv("LP_NATIVE_VECTOR_WIDTH");
+  if (width && device->adapter().name.starts_with("llvmpipe")) {
+    EXPECT_EQ(cat(device->adapter().subgroup_size * 32), width);
+  }
+  return device;
+}
+
+}  // namespace
 
 std::vector<NamedBackend> backends_under_test() {
   if (const char* configuration = std::getenv("SPRAT_TEST_VULKAN")) {
-    return {{"vulkan", [configuration] { return validated_vulkan(configuration); }, true}};
+    return {{"vulkan", [configuration] { return vulkan_as_asked(configuration); }, true}};
   }
   std::vector<NamedBackend> backends;
   for (const cpu::KernelSet* kernels : kernel_sets()) {

@@ -11,8 +11,8 @@ namespace {
 
 template <class T>
 std::vector<T> elements_of(const sprat_output& output) {
-  const auto* first = static_cast<const T*>(output.data);
-  return {first, first + output.bytes / sizeof(T)};
+  const std::span elements(static_cast<const T*>(output.data), output.bytes / sizeof(T));
+  return {elements.begin(), elements.end()};
 }
 
 std::vector<int64_t> shape_of(const sprat_output& output) {

@@ -34,7 +34,7 @@ int main(int argc, char** argv) {
 
   show(runtime, "compile in the runtime", runtime->compile(&model, 1, NULL, &compiled));
   show(full, "compile", full->compile(&model, 1, NULL, &compiled));
-  show(full, "save", full->save(compiled, argv[4]));
+  show(full, "save", full->save(compiled, argv[4], NULL));
   show(runtime, "load", runtime->load(&source, NULL, &loaded));
   show(runtime, "foreign handle", runtime->session_create(compiled, NULL, &session));
   show(runtime, "session", runtime->session_create(loaded, NULL, &session));

@@ -182,7 +182,7 @@ TEST(BackendsNamed, KeepTheirOrderAndListTheKnown) {
   EXPECT_EQ(error_of([] {
               devices::backends_named({"cpu", "cuda"});
             }),
-            R"(invalid_argument: there is no back end "cuda"; choose from "cpu", "reference")");
+            R"(invalid_argument: there is no back end "cuda"; choose from "cpu", "reference", "vulkan")");
   EXPECT_THAT(error_of([] { devices::backends_named({}); }), HasSubstr("the list of back ends is empty"));
 }
 

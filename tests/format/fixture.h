@@ -19,7 +19,7 @@ using Binary = std::vector<std::byte>;
 using ProgramPtr = std::shared_ptr<const runtime::Program>;
 using Values = std::vector<ir::Tensor>;
 
-inline const std::string kNpu = "reference:name=npu:refuse=erf";
+inline constexpr const char* kNpu = "reference:name=npu:refuse=erf";
 
 struct Build {
   /// In the text form. They become the methods "main", "m1", "m2"...

@@ -119,7 +119,7 @@ TEST(Summary, TellsWhatABinaryTakesAndNeeds) {
   std::vector<std::string> needs;
   for (const format::Need& need : summary.needs)
     needs.push_back(cat(need.configuration, ' ', need.parts, need.has_fallback ? " or cpu" : ""));
-  EXPECT_THAT(needs, ElementsAre(kNpu + " 3 or cpu", "cpu 1"));
+  EXPECT_THAT(needs, ElementsAre(cat(kNpu, " 3 or cpu"), "cpu 1"));
   EXPECT_EQ(summary.settings.memory_limit, int64_t{5} << 32);
   EXPECT_EQ(summary.settings.strict, false);
   EXPECT_EQ(summary.settings.threads, std::nullopt);

@@ -34,9 +34,10 @@ TEST(Patterns, MatchAnExactNameOrElseAsGlobs) {
        R"(invalid_argument: here: no node of the model is named "/l1/cnov"; did you mean "/l1/conv"?)"},
       {"l10/conv",
        R"(invalid_argument: here: no node of the model is named "l10/conv"; did you mean "/l10/conv"?)"},
-      {"a", R"(invalid_argument: here: no node of the model is named "a"; `sprat inspect` lists the names)"},
+      {"a",
+       R"(invalid_argument: here: no node of the model is named "a"; `sprat inspect --nodes` lists the names)"},
       {"*pool",
-       R"(invalid_argument: here: no node of the model matches "*pool"; `sprat inspect` lists the names)"},
+       R"(invalid_argument: here: no node of the model matches "*pool"; `sprat inspect --nodes` lists the names)"},
   };
   for (const auto& [pattern, expected] : cases) EXPECT_EQ(matches_of(names, pattern), expected);
 }

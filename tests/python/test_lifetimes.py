@@ -1,5 +1,6 @@
 """What a model depends on after its load: files, buffers, callbacks and the process itself."""
 
+import contextlib
 import io
 import mmap
 import os
@@ -35,8 +36,10 @@ def weights(value):
 
 def save_with_data(text, path, value):
     Path(path).parent.mkdir(exist_ok=True)
-    Path(path).with_name("w.bin").unlink(missing_ok=True)
-    onnx.save(parse(text, w=weights(value)), path, save_as_external_data=True, location="w.bin")
+    with contextlib.chdir(Path(path).parent):
+        Path("w.bin").unlink(missing_ok=True)
+        model = parse(text, w=weights(value))
+        onnx.save(model, Path(path).name, save_as_external_data=True, location="w.bin")
 
 
 @pytest.fixture

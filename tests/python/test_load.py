@@ -24,10 +24,11 @@ def test_public_names_are_pinned():
         "keep_warm",
         "load",
         "load_async",
+        "vulkan",
     ]
     method, model = ({n for n in dir(kind) if n[0] != "_"} for kind in (sprat.Method, sprat.Model))
-    assert method == {"inputs", "outputs", "run", "run_async"}
-    assert model == method | {"methods", "save", "to_bytes", "trim"}
+    assert method == {"inputs", "outputs", "run", "run_async", "statistics"}
+    assert model == method | {"close", "methods", "save", "to_bytes", "trim"}
 
 
 def test_version_is_the_projects():

@@ -2,13 +2,23 @@
 
 import pytest
 
-from onnx_cases import control_flow, dynamic_sizes, formulas, old_opsets, quantization
+from onnx_cases import control_flow, dynamic_sizes, formulas, old_opsets, quantization, speech
 
 CASES = control_flow.CASES | dynamic_sizes.CASES | formulas.CASES | old_opsets.CASES
-CASES |= quantization.CASES
+CASES |= quantization.CASES | speech.CASES
 
 
 @pytest.mark.parametrize("backend", ["reference", "cpu"])
 @pytest.mark.parametrize("name", CASES)
 def test_agrees_with_onnx_runtime(name, backend):
     CASES[name].check(backend)
+
+
+@pytest.mark.parametrize("name", speech.CASES)
+def test_speech_layers_run_wholly_on_vulkan(name):
+    speech.CASES[name].check("vulkan")
+
+
+@pytest.mark.parametrize("name", control_flow.CASES)
+def test_control_flow_runs_over_vulkan_parts(name):
+    control_flow.CASES[name].check("vulkan", "cpu")

@@ -68,9 +68,11 @@ class Case:
             for run in self.runs
         ]
 
-    def check(self, backend):
+    def check(self, *backends):
         proto = parse(self.text, self.opset)
-        model = sprat.load(proto.SerializeToString(), backends=[backend], threads=1)
+        model = sprat.load(
+            proto.SerializeToString(), backends=backends, threads=1, keep_small_parts=True
+        )
         peer = onnx_runtime(proto)
         for inputs in self.inputs(proto):
             assert_same(model.run(inputs), peer.run(None, inputs))

@@ -49,7 +49,8 @@ class Pool {
             job.counts[0] = z.count;
             job.counts[1] = y.count;
             for (const Span& x : spans_[2]) {
-              if ((cycles += pixel_cycles) > kMostTaskCycles) {
+              cycles += pixel_cycles;
+              if (cycles > kMostTaskCycles) {
                 if (signal_is_due()) return;
                 cycles = 0;
               }

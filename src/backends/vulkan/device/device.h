@@ -41,7 +41,7 @@ class Owned {
 
   Device* device_ = nullptr;
   Handle handle_ = VK_NULL_HANDLE;
-  std::list<std::function<void()>>::iterator entry_{};
+  std::list<std::function<void()>>::iterator entry_;
 };
 
 /// Safe from any thread.

@@ -5,8 +5,10 @@
 namespace sprat::vulkan {
 
 bool Hazards::Ranges::overlaps(const Range& range) const {
-  auto before = ends_.lower_bound({range.buffer, range.offset + range.bytes});
-  return before != ends_.begin() && (--before)->first.first == range.buffer && before->second > range.offset;
+  const auto after = ends_.lower_bound({range.buffer, range.offset + range.bytes});
+  if (after == ends_.begin()) return false;
+  const auto& [start, end] = *std::prev(after);
+  return start.first == range.buffer && end > range.offset;
 }
 
 void Hazards::Ranges::add(const Range& range) {
