@@ -68,7 +68,8 @@ compiler::LoadOptions options_from_python(nb::handle recipe) {
                                    .placement = placement_from(nb::dict(recipe.attr("placement"))),
                                    .cpu_fallback = nb::cast<bool>(recipe.attr("cpu_fallback")),
                                    .cache_folder = path_from_python(recipe.attr("cache")),
-                                   .dump_passes = path_from_python(recipe.attr("dump_passes"))};
+                                   .dump_passes = path_from_python(recipe.attr("dump_passes")),
+                                   .keeps_text = nb::cast<bool>(recipe.attr("keeps_text"))};
   if (name_from_python(recipe.attr("precision")) == "fp16") options.precision = backend::Precision::fp16;
   if (const nb::object bytes = recipe.attr("cache_size"); !bytes.is_none())
     options.cache_bytes = nb::cast<int64_t>(bytes);

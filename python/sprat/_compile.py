@@ -41,6 +41,7 @@ class Recipe:
     cache: str
     cache_size: int | None
     dump_passes: str = ""
+    keeps_text: bool = False
     folder: str = dataclasses.field(default_factory=lambda: _working_folder())
 
     def from_anywhere(self) -> "Recipe":

@@ -109,9 +109,9 @@ def load_async(
 
 
 def loading(
-    source: Any, options: LoadOptions, placement: "Placement | None" = None, dump_passes: str = ""
+    source: Any, options: LoadOptions, placement: "Placement | None" = None, **for_inspection: Any
 ) -> Callable[[_core.Call], Model]:
-    """Checks the arguments, and gives the work that is left."""
+    """Checks the arguments, and gives the work that is left. Keywords go to the Recipe."""
     for name in options.keys() - LoadOptions.__optional_keys__:
         raise TypeError(f"load() got an unexpected keyword argument {name!r}")
     if options.get("provide") is not None or options.get("release") is not None:
@@ -130,7 +130,7 @@ def loading(
         options.get("exclude"),
         options.get("keep_small_parts", False),
     )
-    recipe = dataclasses.replace(recipe_of(source, options, placement), dump_passes=dump_passes)
+    recipe = dataclasses.replace(recipe_of(source, options, placement), **for_inspection)
     return lambda call: Model(compiled(recipe, call))
 
 

@@ -81,7 +81,7 @@ Report ProgramBuilder::add_method(std::string name, ir::Model model) {
   Report report = report_on(partition, backends_, first_part);
   report.highest_rank_before = rank_before;
   report.highest_rank_after = passes::highest_rank(model.graph);
-  report.text = brief_text(model.graph);
+  if (options_.keeps_text) report.text = brief_text(model.graph);
 
   methods_.push_back(
       {std::move(name), signature_of(model), split(model.graph, partition.units, weights_, parts_)});

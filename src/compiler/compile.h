@@ -25,6 +25,8 @@ struct CompileOptions {
   /// Compiles the parts of every other back end for this one too, for a binary to carry.
   std::shared_ptr<const backend::Backend> fallback;
   backend::Precision precision = backend::Precision::fp32;
+  /// For Report::text, which takes time and memory.
+  bool keeps_text = false;
   /// Gets the phases.
   runtime::Profile* profile = nullptr;
 };

@@ -18,6 +18,7 @@ struct Target {
   std::vector<std::shared_ptr<const backend::Backend>> backends;
   partition::Wishes wishes;
   std::string dump_folder;
+  bool keeps_text = false;
   std::shared_ptr<const backend::Backend> fallback;
   backend::Precision precision = backend::Precision::fp32;
   runtime::Settings settings;
@@ -31,6 +32,7 @@ class Compilation {
         options_{.wishes = target.wishes,
                  .fallback = target.fallback,
                  .precision = target.precision,
+                 .keeps_text = target.keeps_text,
                  .profile = profile},
         builder_(target.backends, options_) {
     if (target.dump_folder.empty()) return;
@@ -90,6 +92,7 @@ int threads_of(const runtime::Settings& settings) {
 Target target_of(const LoadOptions& options) {
   Target target = {.backends = devices::backends_named(options.backends, options.devices),
                    .dump_folder = options.dump_passes,
+                   .keeps_text = options.keeps_text,
                    .precision = options.precision,
                    .settings = options.settings};
   if (options.cpu_fallback) target.fallback = devices::backend_named("cpu");

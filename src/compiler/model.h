@@ -29,6 +29,8 @@ struct LoadOptions {
   runtime::Profile* profile = nullptr;
   /// A folder that gets the graph after every pass, or empty.
   std::string dump_passes;
+  /// Otherwise Method::text is empty.
+  bool keeps_text = false;
 };
 
 struct MethodSource {

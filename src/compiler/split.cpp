@@ -2,8 +2,7 @@
 
 #include <algorithm>
 #include <map>
-#include <unordered_map>
-#include <unordered_set>
+#include <utility>
 
 #include "ir/symbol_scope.h"
 
@@ -24,7 +23,12 @@ ir::Tensor detached(const ir::Tensor& tensor) {
 class Splitter {
  public:
   Splitter(const ir::Graph& graph, WeightPool& weights, std::vector<PartGraph>& parts, ir::SymbolScope& scope)
-      : graph_(graph), weights_(weights), parts_(parts), scope_(scope), slots_(graph.value_id_limit()) {}
+      : graph_(graph),
+        weights_(weights),
+        parts_(parts),
+        scope_(scope),
+        slots_(graph.value_id_limit()),
+        twins_(graph.value_id_limit()) {}
 
   runtime::Routine run(std::span<const partition::Unit> units) && {
     const size_t outer = scope_.mark();
@@ -52,18 +56,20 @@ class Splitter {
   void add_part(std::span<const ir::Node* const> nodes, size_t backend) {
     runtime::PartCall call = {.part = parts_.size()};
     ir::Graph part;
-    std::unordered_map<const ir::Value*, ir::Value*> twins;
     const auto twin_of = [&](const ir::Value* value) {
-      ir::Value*& twin = twins[value];
-      if (twin) return twin;
+      auto& [home, twin] = twins_[value->id()];
+      if (std::exchange(home, call.part) == call.part) return twin;
       if (value->constant()) return twin = part.add_constant(*value->constant(), value->name);
       call.inputs.push_back(slot_of(value));
       depend(stage(), ir::symbols_in(value->shape()));
       return twin = part.add_input(value->type(), value->name);
     };
 
-    const std::unordered_set<const ir::Node*> members(nodes.begin(), nodes.end());
-    const auto is_outside = [&](const ir::Use& use) { return !members.contains(use.node); };
+    for (const ir::Node* node : nodes) twins_[node->output()->id()].part = call.part;
+    const auto is_outside = [&](const ir::Use& use) {
+      return !use.node || ir::belongs_to_runtime(use.node->op()) ||
+             twins_[use.node->output()->id()].part != call.part;
+    };
     for (const ir::Node* node : nodes) {
       ir::NodeSpec spec = {.op = node->op(), .attributes = node->attributes(), .origin = node->origin};
       for (const ir::Value* operand : node->inputs()) spec.inputs.push_back(twin_of(operand));
@@ -71,7 +77,7 @@ class Splitter {
       depend(stage(), ir::symbols_in(*node));
       for (size_t i = 0; i < node->outputs().size(); ++i) {
         const ir::Value* result = node->output(i);
-        twins[result] = copy->output(i);
+        twins_[result->id()] = {call.part, copy->output(i)};
         copy->output(i)->name = result->name;
         if (std::none_of(result->uses().begin(), result->uses().end(), is_outside)) continue;
         part.add_output(copy->output(i));
@@ -170,6 +176,12 @@ class Splitter {
 
   runtime::Routine routine_;
   std::vector<std::optional<SlotId>> slots_;
+  struct Twin {
+    size_t part = SIZE_MAX;
+    ir::Value* value = nullptr;
+  };
+  // By a value's id: its copy in the last part that has it.
+  std::vector<Twin> twins_;
   // The first stage that knows a symbol; 0 for those of the graphs around this one.
   std::map<SymbolKey, size_t> known_from_;
 };

@@ -39,7 +39,8 @@ Graph Graph::clone() const {
     twins[value->id_] = twin;
   }
   for (const Value* input : inputs_) copy.inputs_.push_back(twins[input->id_]);
-  for (const Node& node : nodes_) {
+  for (const Node* original : nodes()) {
+    const Node& node = *original;
     NodeSpec spec{.op = node.op_, .attributes = node.attributes_, .origin = node.origin};
     for (const Value* input : node.inputs_) spec.inputs.push_back(twins[input->id_]);
     for (const Graph& region : node.regions_) spec.regions.push_back(region.clone());
@@ -59,8 +60,10 @@ Graph Graph::clone() const {
 
 std::vector<Node*> Graph::nodes() const {
   std::vector<Node*> snapshot;
-  snapshot.reserve(nodes_.size());
-  for (const Node& node : nodes_) snapshot.push_back(&*node.place_);
+  if (links_.empty()) return snapshot;
+  snapshot.reserve(links_.size());
+  for (uint32_t place = links_[0].after; place != 0; place = links_[place].after)
+    snapshot.push_back(links_[place].node.get());
   return snapshot;
 }
 
@@ -168,8 +171,8 @@ void Graph::remove_unused(SymbolScope& scope, SymbolScope& needed) {
     std::vector<Symbol> bound;
   };
   std::vector<Visit> visits;
-  visits.reserve(nodes_.size());
-  for (Node& node : nodes_) visits.push_back({&node, scope.mark(), scope.define_bound_by(node)});
+  visits.reserve(links_.size());
+  for (Node* node : nodes()) visits.push_back({node, scope.mark(), scope.define_bound_by(*node)});
 
   std::vector<Value*> unused;
   for (auto visit = visits.rbegin(); visit != visits.rend(); ++visit) {
@@ -185,7 +188,24 @@ void Graph::remove_unused(SymbolScope& scope, SymbolScope& needed) {
   scope.rewind(outer);
   std::erase_if(values_,
                 [](const auto& value) { return value->dead_ || (value->constant_ && value->uses_.empty()); });
-  erased_nodes_.clear();
+  free_erased_nodes();
+}
+
+void Graph::free_erased_nodes() {
+  std::vector<uint32_t> order;
+  for (uint32_t place = links_.empty() ? 0 : links_[0].after; place != 0; place = links_[place].after)
+    order.push_back(place);
+  if (order.size() + 1 >= links_.size()) return;
+  std::vector<Link> kept(order.size() + 1);
+  const auto count = static_cast<uint32_t>(kept.size());
+  for (uint32_t place = 0; place < count; ++place) {
+    kept[place].before = (place + count - 1) % count;
+    kept[place].after = (place + 1) % count;
+    if (place == 0) continue;
+    kept[place].node = std::move(links_[order[place - 1]].node);
+    kept[place].node->place_ = place;
+  }
+  links_ = std::move(kept);
 }
 
 Value* Graph::add_value(TensorType type, std::string name) {
@@ -197,9 +217,12 @@ Value* Graph::add_value(TensorType type, std::string name) {
 }
 
 Node* Graph::insert_node(NodeSpec spec, Node* before) {
-  const auto place = nodes_.emplace(before != nullptr ? before->place_ : nodes_.end());
-  Node* node = &*place;
-  node->place_ = place;
+  if (links_.empty()) links_.emplace_back();
+  const uint32_t next = before != nullptr ? before->place_ : 0;
+  const uint32_t previous = links_[next].before;
+  const auto place = static_cast<uint32_t>(links_.size());
+  Node* node = links_.emplace_back(Link{std::make_unique<Node>(), previous, next}).node.get();
+  links_[previous].after = links_[next].before = node->place_ = place;
   node->op_ = spec.op;
   node->attributes_ = std::move(spec.attributes);
   node->origin = std::move(spec.origin);
@@ -254,7 +277,9 @@ void Graph::take_out(Node* node, std::vector<Value*>& now_unused) {
   }
   for (Value* result : node->outputs_) result->dead_ = true;
   node->erased_ = true;
-  erased_nodes_.splice(erased_nodes_.end(), nodes_, node->place_);
+  const Link& link = links_[node->place_];
+  links_[link.before].after = link.after;
+  links_[link.after].before = link.before;
 }
 
 }  // namespace sprat::ir

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <list>
 #include <memory>
 #include <optional>
 #include <span>
@@ -99,7 +98,7 @@ class Node {
   std::vector<Graph> regions_;
   bool erased_ = false;
   std::vector<size_t> use_slots_;  // Where each operand's list of uses holds this one.
-  std::list<Node>::iterator place_;
+  uint32_t place_ = 0;             // In Graph::links_.
 };
 
 struct NodeSpec {
@@ -126,6 +125,7 @@ class Graph {
   /// A snapshot, in running order. A loop over it may edit the graph, if it skips erased nodes.
   std::vector<Node*> nodes() const;
   const std::vector<Requirement>& requirements() const { return requirements_; }
+  bool may_have_regions() const { return region_depth_ > 0; }
   int64_t value_id_limit() const { return next_value_id_; }
 
   Value* add_input(TensorType type, std::string name = {});
@@ -163,9 +163,16 @@ class Graph {
   Value* unlink(Use use);
   void take_out(Node* node, std::vector<Value*>& now_unused);
   void remove_unused(SymbolScope& scope, SymbolScope& needed);
+  void free_erased_nodes();
 
-  std::list<Node> nodes_;
-  std::list<Node> erased_nodes_;
+  /// The running order is a ring through this array, whose first entry holds no node. It lies apart from the
+  /// nodes, so that walking a large graph does not wait for memory at each one.
+  struct Link {
+    std::unique_ptr<Node> node;
+    uint32_t before = 0;
+    uint32_t after = 0;
+  };
+  std::vector<Link> links_;
   std::vector<std::unique_ptr<Value>> values_;
   std::vector<Value*> inputs_;
   std::vector<Value*> outputs_;

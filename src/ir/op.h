@@ -89,9 +89,8 @@ enum class Op : uint8_t {
   /// zero points. Each of those has its operand's type, and rank 0 or broadcasts to it.
   integer_matmul,
   conv,  ///< (x, weight[out, in / groups, window...], optional bias[out]), ConvAttrs.
-  /// (x, weight, x's zero point, the weight's zero point), ConvAttrs: as integer_matmul. Padding counts as
-  /// the
-  /// zero point. That of x has rank 0; the weight's has rank 0, or is a vector with one for each filter.
+  /// (x, weight, x's zero point, the weight's zero point), ConvAttrs: as integer_matmul. Padding counts
+  /// as the zero point. That of x has rank 0; the weight's has rank 0, or has one element for each filter.
   integer_conv,
   pool,  ///< PoolAttrs.
   /// (gates[D, T, B, 4H], recurrence[D, 4H, H], hidden[D, B, H], cell[D, B, H], optional peepholes[D, 3H]):

@@ -158,21 +158,21 @@ void keep_description(const Source& source, const ModelProto& model, Original& o
 std::vector<Operand> import_or_keep(NodeContext& node, const Operator& entry, Original& original) {
   const int64_t first_new_id = node.graph().value_id_limit();
   const int32_t symbol_count = node.region().symbols().count();
-  bool has_one_output = node.wants_output(0);
-  for (size_t i = 1; i < node.output_count(); ++i) has_one_output &= !node.wants_output(i);
+  std::vector<size_t> wanted;
+  for (size_t i = 0; i < node.output_count(); ++i) {
+    if (node.wants_output(i)) wanted.push_back(i);
+  }
   std::vector<Operand> outputs = node.import(entry);
 
   // A function may have an opset of its own.
   if (node.opset() != original.opset) return outputs;
   if (const auto copy = entry.name == "LSTM" ? copy_of_node(node, entry) : std::nullopt) {
     // A node has one result, so each output that is used gets a copy of it.
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      if (node.wants_output(i))
-        outputs[i] = add_foreign(node, *copy, as_tensor(outputs[i], "a result")->type(), original, i);
-    }
+    for (const size_t i : wanted)
+      outputs[i] = add_foreign(node, *copy, as_tensor(outputs[i], "a result")->type(), original, i);
     return outputs;
   }
-  if (!has_one_output) return outputs;
+  if (wanted != std::vector<size_t>{0}) return outputs;
   ir::Value* const* given = std::get_if<ir::Value*>(outputs.data());
   const ir::Value* result = given ? *given : nullptr;
   if (!result || result->id() < first_new_id || result->constant() || node.tracker().elements(result)) {
@@ -183,7 +183,8 @@ std::vector<Operand> import_or_keep(NodeContext& node, const Operator& entry, Or
   int64_t highest_rank = result->rank();
   for (const ir::Value* input : copy->inputs)
     highest_rank = std::max(highest_rank, input ? input->rank() : 0);
-  if (highest_rank > original.max_rank) return outputs;
+  // Like any convolution, it keeps its rank.
+  if (highest_rank > original.max_rank && entry.name != "ConvInteger") return outputs;
 
   const bool reads_sizes_from_data = node.region().symbols().count() > symbol_count;
   const bool is_better_whole = std::ranges::find(kAlwaysKept, entry.name) != std::end(kAlwaysKept) ||

@@ -30,6 +30,7 @@ namespace sprat::passes {
 bool Pass::run(ir::Graph& graph) const {
   check_signal();
   bool changed = rewrite(graph);
+  if (!graph.may_have_regions()) return changed;
   for (ir::Node* node : graph.nodes()) {
     for (ir::Graph& region : node->regions()) changed |= run(region);
   }

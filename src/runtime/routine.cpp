@@ -68,7 +68,7 @@ void keep_on_devices(Routine& routine, std::span<const SlotId> passed_on,
     if (!stage.control || stage.control->op == ir::Op::read_dims) continue;
     Control& control = *stage.control;
     const bool is_loop = control.op == ir::Op::loop;
-    for (const SlotId id : std::span(control.operands).subspan(is_loop ? 2 : 1)) keep(id);
+    for (size_t i = is_loop ? 2 : 1; i < control.operands.size(); ++i) keep(control.operands[i]);
     for (Routine& region : control.regions) {
       std::span<const SlotId> outputs = region.outputs;
       if (is_loop && outputs.size() > control.carried) outputs = outputs.subspan(1, control.carried);

@@ -64,7 +64,7 @@ class LoadedModel : public ::testing::Test {
 TEST_F(LoadedModel, CompilesOnceAndLetsGoOfItsFile) {
   onnx::Source file = source("Div", std::vector{-1});
   const std::weak_ptr<const Storage> mapping = file.storage;
-  compiler::Model model(std::move(file));
+  compiler::Model model(std::move(file), {.keeps_text = true});
   EXPECT_TRUE(mapping.expired());
   EXPECT_TRUE(identical(run(model, "int64[2] {6, 9}", "int64[1] {3}"), literal("int64[2] {2, 3}")));
   EXPECT_TRUE(identical(run(model, "int64[1] {8}", "int64[1] {2}"), literal("int64[1] {4}")));
@@ -82,7 +82,7 @@ TEST_F(LoadedModel, AFaultNamesTheFileAndAWrongInputOnlyItself) {
 }
 
 TEST_F(LoadedModel, CompilesLateForEachValueThatDecidesTheGraph) {
-  compiler::Model model(source("Unsqueeze", std::vector{-1}));
+  compiler::Model model(source("Unsqueeze", std::vector{-1}), {.keeps_text = true});
   EXPECT_EQ(model.method().compile_count(), 0);
   EXPECT_EQ(model.method().signature().outputs()[0].shape, std::nullopt);
   EXPECT_TRUE(model.method().describe({}).survey.steps.empty());
@@ -129,7 +129,7 @@ TEST_F(LoadedModel, ThreadsThatNeedOneVariantCompileItOnce) {
 
 TEST_F(LoadedModel, DumpsTheGraphAfterEveryPass) {
   const std::string dumps = folder_.path() + "/new/passes";
-  const compiler::Model model(source("Add", std::vector{2}), {.dump_passes = dumps});
+  const compiler::Model model(source("Add", std::vector{2}), {.dump_passes = dumps, .keeps_text = true});
   std::set<std::string> names;
   for (const auto& entry : std::filesystem::directory_iterator(dumps)) names.insert(entry.path().filename());
   ASSERT_THAT(names, Contains(EndsWith("-fold_constants.txt")));

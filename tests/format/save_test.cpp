@@ -207,6 +207,18 @@ TEST(Golden, Version1StillRuns) {
   }
 }
 
+#ifdef SPRAT_HAS_VULKAN
+TEST(Golden, Version1StillRunsOnVulkan) {
+  const Warnings quiet;
+  const ProgramPtr program =
+      format::load_file(SPRAT_ROOT "/tests/format/golden/version1-vulkan.sprat", usual());
+  EXPECT_TRUE(close(outputs_of(program, flow_inputs()),
+                    interpret(ir::parse(golden_text("flow.txt")), flow_inputs()), 1e-3));
+  EXPECT_TRUE(close(outputs_of(program, layouts_inputs(), "m1"),
+                    interpret(ir::parse(golden_text("layouts.txt")), layouts_inputs()), 1e-4));
+}
+#endif
+
 TEST(Golden, IsMadeOnRequest) {
   const char* folder = std::getenv("SPRAT_WRITE_BINARIES");
   if (folder == nullptr) GTEST_SKIP() << "it writes files only if SPRAT_WRITE_BINARIES names a folder";
@@ -216,6 +228,8 @@ TEST(Golden, IsMadeOnRequest) {
       .fallback = true,
       .settings = {.threads = 2, .memory_limit = 1 << 30, .strict = false, .verify_weights = true}};
   format::save(*built(golden), cat(folder, "/golden.sprat"));
+  format::save(*built({.graphs = golden.graphs, .backends = {"vulkan"}}),
+               cat(folder, "/golden-vulkan.sprat"));
 
   const auto write_seed = [&](std::string_view name, const Build& build) {
     const Binary binary = saved(*built(build));

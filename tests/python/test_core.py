@@ -7,6 +7,8 @@ import pytest
 
 import sprat
 from small_models import echo, serialized
+from sprat._calls import begin, finish
+from sprat._load import loading
 
 ONNX_TYPES = {
     "float": "float32",
@@ -17,7 +19,7 @@ ONNX_TYPES = {
 
 
 def native(source):
-    return sprat.load(source, threads=1)._native.method()
+    return finish(begin(), loading(source, {"threads": 1}, keeps_text=True))._native.method()
 
 
 @pytest.mark.parametrize(("onnx_type", "dtype"), ONNX_TYPES.items())

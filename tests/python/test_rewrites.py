@@ -8,8 +8,9 @@ import onnx
 import onnxruntime
 import pytest
 
-import sprat
 from small_models import parse, random
+from sprat._calls import begin, finish
+from sprat._load import loading
 
 
 def rewritten(graph, feeds, **weights):
@@ -23,7 +24,7 @@ def rewritten(graph, feeds, **weights):
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
     reference = onnxruntime.InferenceSession(data, options)
-    loaded = sprat.load(data, threads=1)
+    loaded = finish(begin(), loading(data, {"threads": 1}, keeps_text=True))
     for feed in feeds:
         outputs = loaded.run(feed)
         for index, expected in enumerate(reference.run(None, feed)):

@@ -131,7 +131,7 @@ def test_devices_names_a_software_driver_as_one(command):
 
 
 def test_bench_gives_the_statistics(command, gpu):
-    arguments = ["bench", save(LAYER, w=LAYER_WEIGHT), "--backend", "vulkan", "--seconds", "0.1"]
+    arguments = ["bench", save(LAYER, w=LAYER_WEIGHT), "--backends", "vulkan", "--seconds", "0.1"]
     report = json.loads(command(*arguments, "--json").out)["gpu"]
     assert report["warm_run"]["submissions"] == 1
     assert report["warm_run"]["allocations"] == 0

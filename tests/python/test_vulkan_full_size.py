@@ -27,7 +27,7 @@ def run_as_one_part(command, path, inputs):
     model = sprat.load(path, backends=["vulkan"])
     outputs = list(model.run(inputs))
     model.save("model.sprat")
-    assert "Parts (1)" in command("inspect", path, "--backend", "vulkan").out
+    assert "Parts (1)" in command("inspect", path, "--backends", "vulkan").out
     model.close()
 
     loaded = sprat.load("model.sprat")

@@ -36,6 +36,7 @@ def load_model(
     placement: "Placement | None" = None,
     cache: Path | None = None,
     dump_passes: Path | None = None,
+    keeps_text: bool = False,
 ) -> LoadedModel:
     options: LoadOptions = {
         "threads": threads,
@@ -47,7 +48,10 @@ def load_model(
         dump_passes.mkdir(parents=True, exist_ok=True)
     with terminal.working("Loading"):
         start = time.perf_counter()
-        model = finish(begin(), loading(source, options, placement, str(dump_passes or "")))
+        work = loading(
+            source, options, placement, dump_passes=str(dump_passes or ""), keeps_text=keeps_text
+        )
+        model = finish(begin(), work)
         seconds = time.perf_counter() - start
     names = list(model.methods)
     chosen = method or (names[0] if len(names) == 1 else MAIN_METHOD)

@@ -70,7 +70,7 @@ void write_node(GraphWriter& out, const ir::Node& node) {
     case Op::lstm:
       fail(ErrorCode::unsupported, node.origin,
            ": it can be written only as it stands, so not inside a function ",
-           "of another opset or with a tensor above the limit on rank");
+           "of another opset; inline the function first");
     case Op::pool: return write_pool(out, node);
     case Op::iota: return write_iota(out, node);
     case Op::foreign: return write_kept_node(out, node);

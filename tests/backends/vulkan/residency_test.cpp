@@ -89,10 +89,12 @@ TEST(Residency, OnlyWhatACpuPartReadsComesBack) {
 
 TEST(Submissions, IndependentDispatchesNeedNoBarrier) {
   const auto device = validated_vulkan();
-  OnGpu apart(*device, R"(graph (%a: float32[9,9], %b: float32[9,9]) {
-    %x = matmul(%a, %b)  %y = matmul(%b, %a)  return %x, %y })");
-  OnGpu chained(*device, R"(graph (%a: float32[9,9], %b: float32[9,9]) {
-    %x = matmul(%a, %b)  %y = matmul(%x, %a)  return %x, %y })");
+  const auto text = [](const char* second_operand) {
+    return cat("graph (%a: float32[9,9]) { %x = softmax(%a) axis=1  %y = softmax(", second_operand,
+               ") axis=1 logarithm=true  return %x, %y }");
+  };
+  OnGpu apart(*device, text("%a"));
+  OnGpu chained(*device, text("%x"));
   EXPECT_TRUE(apart.is_right());
   EXPECT_TRUE(chained.is_right());
   EXPECT_EQ(apart.last().dispatches, 2);

@@ -110,7 +110,7 @@ TEST(UserShaders, BadRequestsAreRefused) {
   refuses([](auto& dispatch) { dispatch.inputs = {}; }, "a buffer at binding 1");
   refuses([&](auto& dispatch) { dispatch.push_constants = pushed; }, "at most 128");
   refuses([](auto& dispatch) { dispatch.shader = ""; }, "0 bytes");
-  refuses([&](auto& dispatch) { dispatch.shader = cut; }, "SPIR-V");
+  refuses([&](auto& dispatch) { dispatch.shader = cut; }, "does not compile");
   refuses(
       [](auto& dispatch) { dispatch.shader = "#version 450\nlayout(local_size_x = 256) in; void main() {}"; },
       "workgroup is 256");

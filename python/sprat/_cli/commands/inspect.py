@@ -70,7 +70,12 @@ def inspect(
         return
     placement = placement_from(groups, pins, exclusions, keep_small_parts)
     loaded = load_model(
-        model, method=method, backends=backends, placement=placement, dump_passes=dump_passes
+        model,
+        method=method,
+        backends=backends,
+        placement=placement,
+        dump_passes=dump_passes,
+        keeps_text=graph,
     )
     if graph:
         for line in loaded.native.text().rstrip("\n").split("\n"):
