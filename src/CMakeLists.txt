@@ -10,12 +10,14 @@ sprat_layer(backends/cpu backend host)
 sprat_layer(spirv base)
 sprat_layer(backends/vulkan backend host spirv)
 sprat_layer(glsl vulkan)
+sprat_layer(backends/qnn backend host)
 sprat_layer(runtime backend host)
 sprat_layer(devices reference cpu vulkan)
 sprat_layer(format runtime)
 sprat_layer(compiler onnx passes partition format devices)
 
 target_link_libraries(sprat_compiler PUBLIC ${CMAKE_DL_LIBS})
+target_link_libraries(sprat_qnn PUBLIC ${CMAKE_DL_LIBS})
 target_link_libraries(sprat_base PUBLIC Threads::Threads)
 
 if(NOT SKBUILD)
@@ -39,7 +41,7 @@ if(sprat_glslang_libraries)
 endif()
 
 # The time goes elsewhere, and the runtime library must stay small.
-foreach(layer spirv vulkan format)
+foreach(layer spirv vulkan qnn format)
   target_compile_options(sprat_${layer} PRIVATE "$<$<CONFIG:Release>:-Os>")
 endforeach()
 

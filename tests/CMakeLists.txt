@@ -7,7 +7,7 @@ add_compile_options(-O0)
 function(sprat_tests folder)
   get_filename_component(name "${folder}" NAME)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${folder}/*.cpp")
-  list(FILTER sources EXCLUDE REGEX "/tests/${folder}/vulkan/")
+  list(FILTER sources EXCLUDE REGEX "/tests/${folder}/(vulkan|qnn|fake)/")
   add_executable(${name}_tests ${sources})
   sprat_unity_by_folder(${name}_tests)
   target_include_directories(${name}_tests PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
@@ -62,6 +62,20 @@ if(sprat_has_vulkan)
   vulkan_suite(vulkan_suite_16_staging vulkan:staging 16 vulkan_variants)
   vulkan_suite(vulkan_suite_minimum vulkan:minimum_limits 8 vulkan_variants)
 endif()
+
+# One library under the names of QNN's two and of the NPU's driver, so that it is loaded as they are.
+set(fake_qnn_folder "${CMAKE_CURRENT_BINARY_DIR}/fake_qnn")
+add_library(fake_qnn SHARED backends/qnn/fake/fake_qnn.cpp)
+target_include_directories(fake_qnn PRIVATE "${PROJECT_SOURCE_DIR}/src")
+file(MAKE_DIRECTORY "${fake_qnn_folder}")
+foreach(name QnnHtp QnnSystem cdsprpc)
+  file(CREATE_LINK ../libfake_qnn.so "${fake_qnn_folder}/lib${name}.so" SYMBOLIC)
+endforeach()
+
+sprat_find_qnn(qnn_folder)
+sprat_tests(backends/qnn sprat_qnn sprat_harness fake_qnn)
+target_compile_definitions(qnn_tests PRIVATE
+  SPRAT_QNN_FOLDER="${qnn_folder}" SPRAT_FAKE_QNN_FOLDER="${fake_qnn_folder}")
 
 # The emulated kernels pass wide vectors by value, though never out of their own file.
 set_source_files_properties(backends/cpu/kernel_sets.cpp PROPERTIES COMPILE_OPTIONS -Wno-psabi)

@@ -56,4 +56,16 @@ class Npu {
   virtual std::unique_ptr<const NpuContext> load(std::span<const std::byte> binary, bool in_place) const = 0;
 };
 
+/// Where the libraries are looked for if no option or variable says. Empty means the system's search path.
+void set_default_folder(std::string folder);
+
+/// The calls that have succeeded in this process.
+struct HandleCounts {
+  int64_t backends_created = 0;
+  int64_t backends_freed = 0;
+  int64_t devices_created = 0;
+  int64_t devices_freed = 0;
+};
+HandleCounts handle_counts();
+
 }  // namespace sprat::qnn
