@@ -1,5 +1,4 @@
 // The device layer on Qualcomm's real libraries. Each run goes through a saved binary.
-#include <numeric>
 #include <thread>
 
 #include "backends/qnn/emulator.h"
@@ -102,7 +101,7 @@ TEST_F(QnnDevice, RefusesWithTheValidatorsReason) {
   qnn::GraphSpec spec = {"g",
                          {{"x", Role::input, DType::f16, shape}, {"y", Role::output, DType::f16, shape}},
                          {{"op", "Tanh", {0}, {1}, {}, "Tanh \"act\""}}};
-  EXPECT_THAT(npu->refusal(spec, spec.ops[0]).value_or("taken"), HasSubstr("ank"));
+  EXPECT_THAT(npu->refusal(spec, spec.ops[0]).value_or("taken"), ::testing::EndsWith("has incorrect Rank 6"));
   EXPECT_THAT(error_of([&] {
                 npu->compile({&spec, 1});
               }),
@@ -135,7 +134,11 @@ TEST_F(QnnDevice, SharedWeightsAreStoredOnce) {
   const std::array specs = {product_spec("one", 1, weight), product_spec("four", 4, weight)};
   const size_t bytes = weight.bytes().size();
   EXPECT_GT(open_npu()->compile(specs).size(), 2 * bytes);
-  EXPECT_LT(open_npu("qnn:share_weights")->compile(specs).size(), bytes * 3 / 2);
+  const auto npu = open_npu("qnn:share_weights");
+  const std::vector shared = npu->compile(specs);
+  EXPECT_LT(shared.size(), bytes * 3 / 2);
+  EXPECT_THAT(error_of([&] { npu->load(shared, false); }),
+              AllOf(StartsWith("other_device"), HasSubstr("without share_weights")));
 }
 
 TEST_F(QnnDevice, CompilesForEverySocWhileOthersAreOpen) {
@@ -153,6 +156,35 @@ TEST_F(QnnDevice, CompilesForEverySocWhileOthersAreOpen) {
     EXPECT_TRUE(identical(
         run_by_name(*context->graph("g"), {{"x", ir::Tensor::of<uint8_t>({4}, {1, 2, 3, 4})}}).at("y"),
         ir::Tensor::of<uint8_t>({4}, {2, 4, 6, 8})));
+  }
+}
+
+TEST_F(QnnDevice, ValidatesAndCompilesForItsOwnSocWhicheverWasOpenedLast) {
+  const qnn::GraphSpec spec = product_spec("g", 3, small_weight());
+  const auto with_halves = open_npu();
+  const auto without = open_npu("qnn:soc=SXR1230P");
+  const std::jthread other([&] {
+    for (int round = 0; round < 20; ++round) {
+      EXPECT_EQ(without->refusal(spec, spec.ops[0]), "The SocModel doesn't support FP16");
+    }
+  });
+  for (int round = 0; round < 5; ++round) {
+    EXPECT_EQ(with_halves->refusal(spec, spec.ops[0]), std::nullopt);
+    const std::vector binary = with_halves->compile({&spec, 1});
+    EXPECT_TRUE(multiplies(*with_halves->load(binary, false)->graph("g"), small_weight()));
+  }
+}
+
+TEST_F(QnnDevice, CompilesAndLoadsOnSeveralThreads) {
+  const auto npu = open_npu();
+  std::vector<std::jthread> threads;
+  for (int thread = 0; thread < 3; ++thread) {
+    threads.emplace_back([&] {
+      for (int round = 0; round < 4; ++round) {
+        const std::vector binary = small_binary(*npu);
+        EXPECT_TRUE(multiplies(*npu->load(binary, false)->graph("g"), small_weight()));
+      }
+    });
   }
 }
 
@@ -211,6 +243,11 @@ TEST_F(QnnDevice, TakesItsOptions) {
   const auto npu = open_npu("qnn:performance=burst:vtcm=2:priority=high");
   const std::vector binary = small_binary(*npu);
   EXPECT_TRUE(multiplies(*npu->load(binary, false)->graph("g"), small_weight()));
+}
+
+TEST_F(QnnDevice, CutsWorkIntoMorePiecesWithLessVtcm) {
+  const std::array specs = {product_spec("g", 1024, random_tensor(DType::f16, {2048, 1024}, 4))};
+  EXPECT_GT(open_npu("qnn:vtcm=1")->compile(specs).size(), open_npu("qnn:vtcm=8")->compile(specs).size());
 }
 
 TEST_F(QnnDevice, GivesTheTimeOfARun) {

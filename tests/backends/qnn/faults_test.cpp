@@ -1,5 +1,6 @@
 // The device layer on the fake library: failures, and what only a device does.
 #include <cstring>
+#include <iostream>
 #include <set>
 
 #include "backends/qnn/fake/fake_qnn.h"
@@ -24,6 +25,7 @@ class FakeNpu : public ::testing::Test {
  protected:
   FakeNpu() {
     fake = {};
+    set_log_sink([](LogLevel, const std::string&) {}, LogLevel::error);
     forget_places();
     qnn::set_default_folder(SPRAT_FAKE_QNN_FOLDER);
   }
@@ -215,7 +217,15 @@ TEST_F(FakeNpu, LooksInOnePlaceAndSaysHowToGetTheLibraries) {
     return error_of([&] { open_npu(text); });
   };
   qnn::set_default_folder("");
-  EXPECT_THAT(error_of_opening(), failure_from("the system's search path"));
+  // In a new process, since the system's search would find a library that another test has loaded.
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_EXIT(
+      {
+        std::cerr << error_of_opening();
+        std::_Exit(0);
+      },
+      ::testing::ExitedWithCode(0),
+      "device_failed: cannot load QNN from the system's search path.*pip install");
   qnn::set_default_folder(empty.path());
   EXPECT_THAT(error_of_opening(), failure_from("the default folder"));
   setenv("SPRAT_QNN_LIBRARY", SPRAT_FAKE_QNN_FOLDER, 1);

@@ -1,5 +1,5 @@
 // The part of QNN's binary interface that sprat calls, under our own names. `unused` stands for what we skip.
-// docs/qnn-libraries.md says how each declaration was confirmed, and sdk_check.cpp compares them with an SDK.
+// docs/qnn-libraries.md says how each declaration was confirmed, and how to compare them with an SDK.
 #pragma once
 
 #include <cstdarg>
@@ -193,7 +193,7 @@ struct Event {
   const char* name;
 };
 
-// Weights that the caller provides
+// Weights that the caller provides. The emulator refuses the call, so no library has confirmed these.
 
 struct WeightRequest {
   uint64_t offset;

@@ -130,7 +130,7 @@ std::optional<std::string> validator_refusal(const Device& device, const GraphSp
     return error.what();
   }
   Complaints complaints(device.calls);
-  const abi::Status status = device.calls.validate(device.backend(), described);
+  const abi::Status status = device.validate(described);
   if (status == 0) return std::nullopt;
   // That is no verdict on the operator.
   if (static_cast<uint16_t>(status) == abi::kNoMemory) complaints.check(status, "validate an operator");

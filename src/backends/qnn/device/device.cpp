@@ -1,6 +1,7 @@
 #include "backends/qnn/device/device.h"
 
 #include <array>
+#include <mutex>
 
 #include "backends/qnn/device/complaints.h"
 #include "backends/qnn/device/npu.h"
@@ -12,6 +13,11 @@ std::atomic<int64_t> backends_created;
 std::atomic<int64_t> backends_freed;
 std::atomic<int64_t> devices_created;
 std::atomic<int64_t> devices_freed;
+
+// QNN's validator takes no device: it judges for the SoC of the last one that the process made, even if that
+// has been freed. So where several SoCs are in use, one is made for a moment to switch it.
+std::mutex validator_mutex;
+const Soc* validators_soc = nullptr;
 
 struct Clocks {
   abi::Voltage voltage;
@@ -47,19 +53,35 @@ Device::Device(const Options& chosen)
   backend_ = {made, {.call = calls.free_backend, .count = &backends_freed}};
   ++backends_created;
 
-  const abi::Setting model = {abi::kHtpDeviceSoc, soc.model};
-  const abi::Setting setting = htp_setting(&model);
-  const std::array<const abi::Setting*, 2> settings = {&setting};
-  complaints.check(calls.create_device(log_.get(), settings.data(), &made),
-                   cat("open the NPU of ", soc.name));
-  device_ = {made, {.call = calls.free_device, .count = &devices_freed}};
-  ++devices_created;
-
+  {
+    const std::lock_guard lock(validator_mutex);
+    device_ = create_device();
+  }
   relay_ = std::make_unique<SignalRelay>(calls, backend());
   if (options.performance != Performance::system) vote_for_clocks();
 }
 
 Device::~Device() { withdraw_vote(); }
+
+Owned Device::create_device() const {
+  const abi::Setting model = {abi::kHtpDeviceSoc, soc.model};
+  const abi::Setting setting = htp_setting(&model);
+  const std::array<const abi::Setting*, 2> settings = {&setting};
+  Complaints complaints(calls);
+  abi::Handle made = nullptr;
+  validators_soc = nullptr;
+  complaints.check(calls.create_device(log_.get(), settings.data(), &made),
+                   cat("open the NPU of ", soc.name));
+  validators_soc = &soc;
+  ++devices_created;
+  return {made, {.call = calls.free_device, .count = &devices_freed}};
+}
+
+abi::Status Device::validate(const abi::Op& op) const {
+  const std::lock_guard lock(validator_mutex);
+  if (validators_soc != &soc) create_device();
+  return calls.validate(backend(), op);
+}
 
 abi::Setting Device::priority() const {
   return {abi::kContextPriority, abi::kPriorities[static_cast<size_t>(options.priority)]};

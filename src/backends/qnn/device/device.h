@@ -3,7 +3,6 @@
 
 #include <atomic>
 #include <memory>
-#include <mutex>
 
 #include "backends/qnn/device/library.h"
 #include "backends/qnn/device/signal_relay.h"
@@ -11,7 +10,7 @@
 
 namespace sprat::qnn {
 
-/// Frees a handle, and logs a failure.
+/// Frees a handle of QNN's.
 struct Release {
   void operator()(abi::Handle handle) const;
 
@@ -33,6 +32,8 @@ class Device {
   abi::Handle handle() const { return device_.get(); }
   SignalRelay& relay() const { return *relay_; }
 
+  /// For this SoC, whichever others are open.
+  abi::Status validate(const abi::Op& op) const;
   abi::Setting priority() const;
   Owned own_context(abi::Handle context) const {
     return {context, {.call_with_profile = calls.free_context}};
@@ -44,6 +45,7 @@ class Device {
   const abi::Calls& calls;
 
  private:
+  Owned create_device() const;
   void vote_for_clocks();
   void withdraw_vote();
 

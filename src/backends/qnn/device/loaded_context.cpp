@@ -83,9 +83,13 @@ class ContextOfBinary final : public NpuContext {
                                       complaints.reason(status)));
     }
     Complaints complaints(calls);
-    complaints.check(calls.load_context(device.backend(), device.handle(), settings.data(), binary.data(),
-                                        binary.size(), &made, nullptr),
-                     "load the binary");
+    const abi::Status status = calls.load_context(device.backend(), device.handle(), settings.data(),
+                                                  binary.data(), binary.size(), &made, nullptr);
+    if (static_cast<uint16_t>(status) == abi::kNotSupported) {
+      fail(ErrorCode::other_device, "QNN cannot load the binary here: ", complaints.reason(status),
+           "; for the emulator, compile without share_weights");
+    }
+    complaints.check(status, "load the binary");
     context_ = device.own_context(made);
   }
 

@@ -1,6 +1,7 @@
 // A graph of a loaded binary, and running it.
 #pragma once
 
+#include <list>
 #include <mutex>
 #include <string>
 #include <vector>
@@ -8,8 +9,6 @@
 #include "backends/qnn/device/device.h"
 #include "backends/qnn/device/npu.h"
 #include "backends/qnn/device/tensors.h"
-
-#include <list>
 
 namespace sprat::qnn {
 

@@ -1,7 +1,6 @@
 #include "backends/qnn/device/signal_relay.h"
 
 #include <array>
-#include <system_error>
 
 #include "backends/qnn/device/complaints.h"
 
