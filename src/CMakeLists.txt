@@ -12,7 +12,7 @@ sprat_layer(backends/vulkan backend host spirv)
 sprat_layer(glsl vulkan)
 sprat_layer(backends/qnn backend host)
 sprat_layer(runtime backend host)
-sprat_layer(devices reference cpu vulkan)
+sprat_layer(devices reference cpu vulkan qnn)
 sprat_layer(format runtime)
 sprat_layer(compiler onnx passes partition format devices)
 
@@ -43,7 +43,7 @@ if(sprat_glslang_libraries)
 endif()
 
 # The time goes elsewhere, and the runtime library must stay small.
-foreach(layer spirv vulkan qnn format)
+foreach(layer spirv vulkan qnn devices format)
   target_compile_options(sprat_${layer} PRIVATE "$<$<CONFIG:Release>:-Os>")
 endforeach()
 

@@ -12,6 +12,7 @@
 #include "compiler/model.h"
 #include "description.h"
 #include "optimize.h"
+#include "qnn.h"
 #include "text.h"
 #include "vulkan.h"
 
@@ -170,6 +171,7 @@ NB_MODULE(_core, module) {
   module.def("files_of", files_of, "path"_a);
   add_binaries(module);
   add_vulkan(module);
+  add_qnn(module);
   module.def("device_counters", device_counters);
   module.def("cpu_isa", [] { return shown(sprat::cpu::best_kernels().name); });
   module.def("measure_peak_gflops", sprat::cpu::measure_peak_gflops, "threads"_a,

@@ -4,7 +4,7 @@
 >>> logits = model.run({"pixel_values": pixels})["logits"]
 """
 
-from sprat import binary, vulkan
+from sprat import _qnn, binary, vulkan
 from sprat._calls import Profile, Signal
 from sprat._core import Error
 from sprat._devices import device_counters, keep_warm
@@ -30,6 +30,8 @@ __all__ = [
     "vulkan",
 ]
 __version__ = "0.1.0"
+
+_qnn.offer_wheel()
 
 
 def __getattr__(name: str) -> object:

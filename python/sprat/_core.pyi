@@ -228,6 +228,25 @@ class Model:
     def method_names(self) -> list[str]: ...
     def method(self, name: str = "main") -> Method: ...
 
+# A port's name, its position among the method's inputs or outputs, and the size that it indexes.
+_QnnPort: TypeAlias = tuple[str, int | None, int]
+
+class QnnGraph(TypedDict):
+    name: str
+    operators: dict[str, int]
+    highest_rank: int
+    # The method that is this graph and nothing else. Without one, there are no ports.
+    method: str | None
+    inputs: list[_QnnPort]
+    outputs: list[_QnnPort]
+
+class QnnBinary(TypedDict):
+    bytes: bytes
+    graphs: list[QnnGraph]
+
+def set_qnn_folder(folder: str, /) -> None: ...
+def qnn_binary(model: Model, /) -> QnnBinary: ...
+
 class KeepWarm:
     def end(self) -> None: ...
 

@@ -123,6 +123,8 @@ struct LoadArguments {
   std::span<const std::span<const std::byte>> weights;
   /// To be told why the parts will load or run more slowly here than they could. It may throw.
   std::function<void(const std::string& reason)> suboptimal;
+  /// The weights lie in the caller's own buffers, which a device may be able to share.
+  bool is_provided = false;
 };
 
 /// What a loaded part takes for granted, so that the loader can check it against the calls of the part.

@@ -6,6 +6,7 @@
 #include "backend/configuration.h"
 #include "backend/registry.h"
 #include "backends/cpu/cpu_backend.h"
+#include "backends/qnn/qnn_backend.h"
 #include "backends/reference/reference_backend.h"
 #include "backends/vulkan/vulkan_backend.h"
 
@@ -26,13 +27,18 @@ backend::Recipe vulkan_recipe(backend::Configuration& configuration) {
   return {to_string(options), [options] { return vulkan::open_backend(options); }};
 }
 
+backend::Recipe qnn_recipe(backend::Configuration& configuration) {
+  const auto options = qnn::Options::from(configuration);
+  return {to_string(options), [options] { return qnn::open_backend(options); }};
+}
+
 struct NamedBackend {
   std::string_view name;
   backend::Recipe (*recipe)(backend::Configuration&);
 };
 
-constexpr std::array<NamedBackend, 3> kBackends = {
-    {{"cpu", cpu_recipe}, {"reference", reference_recipe}, {"vulkan", vulkan_recipe}}};
+constexpr std::array<NamedBackend, 4> kBackends = {
+    {{"cpu", cpu_recipe}, {"reference", reference_recipe}, {"vulkan", vulkan_recipe}, {"qnn", qnn_recipe}}};
 
 [[noreturn]] void refuse_choice(const std::string& cause) {
   std::vector<std::string> known;

@@ -235,8 +235,9 @@ class Loader {
       is_providing = false;
 
       backend::LoadedContext loaded = reporting_damage([&] {
-        backend::LoadedContext context = device->load(
-            {payload.code, kept->weights.weights, [&](const std::string& why) { suboptimal(why); }});
+        backend::LoadedContext context =
+            device->load({payload.code, kept->weights.weights,
+                          [&](const std::string& why) { suboptimal(why); }, source_.provider != nullptr});
         if (context.parts.size() == part_count) return context;
         fail_damaged("a context has ", context.parts.size(), " parts, and must have ", part_count);
       });

@@ -179,10 +179,11 @@ TEST(BackendsNamed, KeepTheirOrderAndListTheKnown) {
   ASSERT_EQ(backends.size(), 2);
   EXPECT_EQ(backends[0]->name(), "reference");
   EXPECT_EQ(backends[1]->name(), "cpu");
-  EXPECT_EQ(error_of([] {
-              devices::backends_named({"cpu", "cuda"});
-            }),
-            R"(invalid_argument: there is no back end "cuda"; choose from "cpu", "reference", "vulkan")");
+  EXPECT_EQ(
+      error_of([] {
+        devices::backends_named({"cpu", "cuda"});
+      }),
+      R"(invalid_argument: there is no back end "cuda"; choose from "cpu", "reference", "vulkan", "qnn")");
   EXPECT_THAT(error_of([] { devices::backends_named({}); }), HasSubstr("the list of back ends is empty"));
 }
 

@@ -1,0 +1,118 @@
+#include <algorithm>
+
+#include "backends/qnn/lower/operators.h"
+#include "backends/qnn/lower/refusal.h"
+#include "base/arithmetic.h"
+
+namespace sprat::qnn {
+namespace {
+
+TensorId lower_slice(SpecBuilder& builder, const ir::Node& node, TensorId x) {
+  const auto& [starts, sizes, steps] = node.attrs<ir::SliceAttrs>();
+  std::vector<int32_t> ranges;
+  for (size_t axis = 0; axis < steps.size(); ++axis) {
+    const int64_t size = sizes[axis].value();
+    const int64_t step = size == 1 ? 1 : steps[axis];
+    if (step < 0) refuse("it slices only forward");
+    const int64_t start = starts[axis].value();
+    for (const int64_t number : {start, start + (size - 1) * step + 1, step})
+      ranges.push_back(static_cast<int32_t>(number));
+  }
+  return builder.add_move("StridedSlice", {x}, {{"ranges", ir::Tensor::of({std::ssize(steps), 3}, ranges)}},
+                          result_shape(node));
+}
+
+TensorId lower_broadcast(SpecBuilder& builder, const ir::Node& node, TensorId x) {
+  const ir::Ints shape = result_shape(node);
+  if (node.input(0)->rank() == 0) x = builder.reshape(x, ir::Ints(shape.size(), 1));
+  ir::Ints multiples = shape;
+  for (size_t axis = 0; axis < shape.size(); ++axis) multiples[axis] /= builder.shape(x)[axis];
+  return product(multiples) == 1
+             ? x
+             : builder.add_move("Tile", {x}, {{"multiples", unsigned_list(multiples)}}, shape);
+}
+
+TensorId lower_pad(Lowering& lowering, const ir::Node& node, TensorId x) {
+  const auto& [before, after, mode] = node.attrs<ir::PadAttrs>();
+  const ir::Tensor* fill = node.input(1)->constant();
+  if (mode != ir::PadMode::constant || !fill || fill->number_at(0) != 0 || !is_float(fill->dtype()))
+    refuse("it pads only floats, with zeros");
+  ir::Ints amounts;
+  for (size_t axis = 0; axis < before.size(); ++axis)
+    amounts.insert(amounts.end(), {before[axis].value(), after[axis].value()});
+  if (amounts.empty() || std::ranges::min(amounts) < 0) refuse("it pads only outward");
+  std::vector<Parameter> parameters = {{"scheme", uint32_t{0}},
+                                       {"pad_amount", unsigned_list(amounts, {std::ssize(before), 2})}};
+  if (const std::optional<Quantization> fixed = lowering.builder().format(x).quantization)
+    parameters.push_back({"pad_constant_value", fixed->zero_points[0]});
+  return lowering.builder().add_move("Pad", {x}, parameters, result_shape(node));
+}
+
+TensorId lower_concat(Lowering& lowering, const ir::Node& node) {
+  std::vector<TensorId> inputs;
+  for (const ir::Value* input : node.inputs()) inputs.push_back(lowering.operand(input));
+  if (inputs.size() == 1) return inputs[0];
+  return lowering.add("Concat", inputs, {{"axis", static_cast<uint32_t>(node.attrs<ir::AxisAttrs>().axis)}},
+                      result_shape(node));
+}
+
+// QNN's gather, with a vector of indices.
+TensorId gathered(SpecBuilder& builder, TensorId x, int64_t axis, TensorId indices, const ir::Ints& result) {
+  ir::Ints shape = builder.shape(x);
+  shape[axis] = builder.shape(indices)[0];
+  return builder.reshape(
+      builder.add_move("Gather", {x, indices}, {{"axis", static_cast<int32_t>(axis)}}, shape), result);
+}
+
+TensorId lower_gather(Lowering& lowering, const ir::Node& node, TensorId x) {
+  const int64_t axis = node.attrs<ir::AxisAttrs>().axis;
+  const TensorId indices = lowering.indices(node.input(1), node.input(0)->shape()[axis].value(),
+                                            {ir::element_count(node.input(1)->shape()).value()});
+  return gathered(lowering.builder(), x, axis, indices, result_shape(node));
+}
+
+// With constant tuples, it is a gather along the indexed axes as one.
+TensorId lower_gather_nd(Lowering& lowering, const ir::Node& node, TensorId x) {
+  const std::optional<Weight> tuples = lowering.constant(node.input(1));
+  if (!tuples || node.attrs<ir::AxisAttrs>().axis != 0)
+    refuse("it gathers only by constant tuples, with no batch axes");
+  const ir::Ints shape = ir::to_ints(node.input(0)->shape());
+  const std::span indexed = std::span(shape).first(tuples->shape().back());
+  std::vector<int32_t> rows;
+  bool is_in_order = true;
+  for (int64_t next = 0; next < tuples->data.size();) {
+    int64_t row = 0;
+    for (const int64_t size : indexed) {
+      const int64_t index = tuples->data.integer_at(next++);
+      if (index < -size || index >= size) refuse("the index ", index, " is out of range");
+      row = row * size + (index < 0 ? index + size : index);
+    }
+    is_in_order &= row == std::ssize(rows);
+    rows.push_back(static_cast<int32_t>(row));
+  }
+  SpecBuilder& builder = lowering.builder();
+  if (is_in_order && std::ssize(rows) == product(indexed)) return builder.reshape(x, result_shape(node));
+  return gathered(builder, builder.reshape(x, {product(indexed), product(shape) / product(indexed)}), 0,
+                  builder.add_constant({ir::Tensor::of({std::ssize(rows)}, rows)}), result_shape(node));
+}
+
+}  // namespace
+
+TensorId lower_movement(Lowering& lowering, const ir::Node& node) {
+  using ir::Op;
+  SpecBuilder& builder = lowering.builder();
+  const auto x = [&] { return lowering.operand(node.input(0)); };
+  switch (node.op()) {
+    case Op::reshape: return builder.reshape(x(), result_shape(node));
+    case Op::transpose: return builder.transpose(x(), node.attrs<ir::TransposeAttrs>().perm);
+    case Op::slice: return lower_slice(builder, node, x());
+    case Op::broadcast: return lower_broadcast(builder, node, x());
+    case Op::pad: return lower_pad(lowering, node, x());
+    case Op::concat: return lower_concat(lowering, node);
+    case Op::gather: return lower_gather(lowering, node, x());
+    case Op::gather_nd: return lower_gather_nd(lowering, node, x());
+    default: refuse("it has no ", node.op());
+  }
+}
+
+}  // namespace sprat::qnn
