@@ -136,11 +136,22 @@ install_sprat() {
   mv "$stamp.next" "$stamp"
 }
 
+# Qualcomm's emulator, for the tests. Only the wheel's libraries are used, so it needs no dependencies.
+install_qnn() {
+  [[ $(uname -m) == x86_64 ]] || return 0
+  set_up_compiler_and_venv
+  local version=2.7.0
+  "$venv/bin/python" -c "import onnxruntime_qnn as q; assert q.__version__ == '$version'" 2>/dev/null && return
+  step "Installing Qualcomm's emulator"
+  pip_install --no-deps "onnxruntime-qnn==$version"
+}
+
 # Configures and builds one of the CMake presets. Further arguments go to the configuration.
 build_preset() {
   install_debian_packages cmake ninja-build ccache pkg-config \
     libgtest-dev libgmock-dev libbenchmark-dev libsimde-dev mesa-vulkan-drivers vulkan-validationlayers
   install_vulkan_tools
+  [[ $1 == fuzz ]] || install_qnn
   step "Building the $1 preset"
   (cd "$root" && cmake --preset "$@" && cmake --build --preset "$1" --parallel "$(nproc)")
 }

@@ -52,7 +52,7 @@ std::string_view to_string(Performance performance) {
 std::string_view to_string(Priority priority) { return kPriorityNames[static_cast<size_t>(priority)]; }
 
 Options Options::from(backend::Configuration& configuration) {
-  // Far more than any NPU has. QNN knows each one's size, and refuses the rest.
+  // Far more than any NPU has, but it catches a size given in bytes.
   constexpr int64_t kMostVtcm = 1024;
   Options options;
   options.name = configuration.take_text("name").value_or(options.name);

@@ -71,6 +71,18 @@ TEST_F(QnnDevice, MultipliesIntegersWithAScaleForEachChannel) {
                         ir::Tensor::of<uint8_t>({1, 2}, {110, 70})));
 }
 
+TEST_F(QnnDevice, TakesActivationsOfSixteenBits) {
+  const qnn::GraphSpec spec = {"g",
+                               {{"x", Role::input, DType::u16, {2}, qnn::Quantization{{0.5F}, {30000}}},
+                                {"y", Role::output, DType::u16, {2}, qnn::Quantization{{1.0F}, {1000}}}},
+                               {{"twice", "ElementWiseAdd", {0, 0}, {1}}}};
+  const auto npu = open_npu();
+  const std::vector binary = npu->compile({&spec, 1});
+  const NamedTensors results = run_by_name(*npu->load(binary, false)->graph("g"),
+                                           {{"x", ir::Tensor::of<uint16_t>({2}, {29500, 34000})}});
+  EXPECT_TRUE(identical(results.at("y"), ir::Tensor::of<uint16_t>({2}, {500, 5000})));
+}
+
 TEST_F(QnnDevice, TakesParametersAndBindsPortsByName) {
   const qnn::GraphSpec spec = {
       "g",
