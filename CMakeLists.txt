@@ -7,6 +7,7 @@ option(SPRAT_BUILD_FUZZERS "Build the libFuzzer targets (needs Clang)" OFF)
 option(SPRAT_VULKAN "Build the Vulkan back end, if its headers and glslang are found" ON)
 option(SPRAT_WARNINGS_AS_ERRORS "Stop at a compiler warning" OFF)
 set(SPRAT_SANITIZE "" CACHE STRING "Sanitisers to build with, as for -fsanitize")
+set(SPRAT_QNN_SDK "" CACHE PATH "A QAIRT SDK, to check sprat's declarations of QNN against")
 set(SPRAT_QNN_FOLDER "" CACHE PATH "QNN's libraries for the tests, if not those of the onnxruntime-qnn wheel")
 include(CMakeDependentOption)
 cmake_dependent_option(SPRAT_BUILD_LIBRARIES "Build and install the C libraries and sprat-run" ON

@@ -14,3 +14,13 @@ function(sprat_find_qnn variable)
     endif()
   endforeach()
 endfunction()
+
+if(SPRAT_QNN_SDK)
+  if(NOT EXISTS "${SPRAT_QNN_SDK}/include/QNN/QnnInterface.h")
+    message(FATAL_ERROR "SPRAT_QNN_SDK: there is no ${SPRAT_QNN_SDK}/include/QNN/QnnInterface.h; "
+      "name the root of a QAIRT SDK, or leave the option empty")
+  endif()
+  add_library(qnn_sdk_check OBJECT "${CMAKE_CURRENT_LIST_DIR}/qnn_sdk_check.cpp")
+  target_include_directories(qnn_sdk_check PRIVATE "${PROJECT_SOURCE_DIR}/src")
+  target_include_directories(qnn_sdk_check SYSTEM PRIVATE "${SPRAT_QNN_SDK}/include/QNN")
+endif()
