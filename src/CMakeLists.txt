@@ -43,8 +43,10 @@ if(sprat_glslang_libraries)
 endif()
 
 # The time goes elsewhere, and the runtime library must stay small.
-foreach(layer spirv vulkan qnn devices format)
-  target_compile_options(sprat_${layer} PRIVATE "$<$<CONFIG:Release>:-Os>")
+foreach(layer backend reference spirv vulkan qnn devices format c_api)
+  if(TARGET sprat_${layer})
+    target_compile_options(sprat_${layer} PRIVATE "$<$<CONFIG:Release>:-Os>")
+  endif()
 endforeach()
 
 # Kernels are optimised in a debug build too, since their loops must be unrolled to be what they are.

@@ -74,7 +74,7 @@ foreach(name QnnHtp QnnSystem cdsprpc)
 endforeach()
 
 sprat_find_qnn(qnn_folder)
-sprat_tests(backends/qnn sprat_qnn sprat_harness fake_qnn)
+sprat_tests(backends/qnn sprat_compiler sprat_harness fake_qnn)
 target_compile_definitions(qnn_tests PRIVATE
   SPRAT_QNN_FOLDER="${qnn_folder}" SPRAT_FAKE_QNN_FOLDER="${fake_qnn_folder}")
 

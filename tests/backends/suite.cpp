@@ -7,6 +7,7 @@
 #include <limits>
 #include <map>
 
+#include "backends/in_halves.h"
 #include "backends/reference/reference_backend.h"
 #include "backends/reloading.h"
 #include "base/arithmetic.h"
@@ -186,7 +187,7 @@ AssertionResult agrees(const backend::Backend& backend, const Case& test, const 
 std::shared_ptr<const runtime::Program> compile_for(const backend::Backend& backend, ir::Graph graph,
                                                     ThreadPool& pool, bool optimize) {
   std::vector<std::shared_ptr<const backend::Backend>> backends = {{std::shared_ptr<void>(), &backend}};
-  if (backend.name() == "vulkan") backends.push_back(reference::make_backend());
+  if (backend.name() == "vulkan" || backend.name() == "qnn") backends.push_back(reference::make_backend());
   return compiler::compile(std::move(graph), backends, pool,
                            {.optimize = optimize, .wishes = {{.keep_small_parts = true}, {}, backends}});
 }
@@ -196,7 +197,13 @@ void EveryBackend::check(const Case& test) {
   if (failures_ >= kMaxFailures) return;
   AssertionResult result = AssertionSuccess();
   try {
-    result = agrees(*GetParam().make(), test, prepared_for(test, cases_++));
+    const int index = cases_++;
+    if (GetParam().npu_stride == 0) {
+      result = agrees(*GetParam().make(), test, prepared_for(test, index));
+    } else if (index % GetParam().npu_stride == 0) {
+      static const auto npu = GetParam().make();
+      result = agrees_in_halves(*npu, test);
+    }
   } catch (const std::exception& error) {
     result = AssertionFailure() << error.what();
   }
@@ -206,7 +213,7 @@ void EveryBackend::check(const Case& test) {
 }
 
 std::string EveryBackend::run_error(const std::string& text, const std::vector<ir::Tensor>& inputs) {
-  const std::unique_ptr<backend::Backend> backend = GetParam().make();
+  const auto backend = GetParam().make();
   try {
     runtime::Session(compile_for(*backend, ir::parse(text), pool_of(2)), pool_of(2)).run(inputs);
   } catch (const Error& error) {

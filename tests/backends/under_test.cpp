@@ -4,6 +4,7 @@
 
 #include "backends/cpu/cpu_backend.h"
 #include "backends/cpu/kernel_sets.h"
+#include "devices/named_backends.h"
 #include "harness/validation.h"
 
 namespace sprat::testing {
@@ -23,6 +24,9 @@ std::unique_ptr<vulkan::Backend> vulkan_as_asked(const char* configuration) {
 std::vector<NamedBackend> backends_under_test() {
   if (const char* configuration = std::getenv("SPRAT_TEST_VULKAN")) {
     return {{"vulkan", [configuration] { return vulkan_as_asked(configuration); }, true}};
+  }
+  if (const char* stride = std::getenv("SPRAT_TEST_QNN")) {
+    return {{"qnn", [] { return devices::backend_named("qnn"); }, false, std::stoi(stride)}};
   }
   std::vector<NamedBackend> backends;
   for (const cpu::KernelSet* kernels : kernel_sets()) {

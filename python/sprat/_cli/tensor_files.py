@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import secrets
 import zipfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -12,6 +11,7 @@ import numpy as np
 from sprat import _core
 from sprat._element_types import Array, is_bfloat16
 from sprat._errors import refusal
+from sprat._files import replacing
 
 _NPY_MAGIC = b"\x93NUMPY"
 _ZIP_MAGIC = b"PK"
@@ -82,20 +82,9 @@ def check_writable(path: Path, model: Path) -> None:
 
 def write_npz(path: Path, arrays: Mapping[str, Array]) -> None:
     """Replaces `path` at once or not at all. bfloat16, which .npy lacks, becomes float32."""
-    target = Path(os.path.realpath(path))
-    staging = target.with_name(f".sprat-{secrets.token_hex(8)}.tmp")
-    try:
-        with staging.open("xb") as file:
-            # numpy.savez takes names as keywords, so an output named "file" would break it.
-            with zipfile.ZipFile(file, "w") as archive:
-                for name, array in arrays.items():
-                    stored = array.astype(np.float32) if is_bfloat16(array.dtype) else array
-                    with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                        np.lib.format.write_array(member, stored, allow_pickle=False)
-            file.flush()
-            os.fsync(file.fileno())
-        staging.replace(target)
-    except OSError as error:
-        raise refusal("io", f"{path}: cannot write: {error.strerror}") from error
-    finally:
-        staging.unlink(missing_ok=True)
+    # numpy.savez takes names as keywords, so an output named "file" would break it.
+    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+        for name, array in arrays.items():
+            stored = array.astype(np.float32) if is_bfloat16(array.dtype) else array
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, stored, allow_pickle=False)

@@ -67,6 +67,7 @@ Options Options::from(backend::Configuration& configuration) {
   options.vtcm = configuration.take_integer("vtcm", options.vtcm, 0, kMostVtcm);
   options.priority = take_choice(configuration, "priority", options.priority, kPriorityNames);
   options.share_weights = configuration.take_flag("share_weights");
+  options.callbacks = configuration.take_flag("callbacks");
   return options;
 }
 
@@ -85,6 +86,7 @@ std::string to_string(const Options& options) {
   add("vtcm", &Options::vtcm);
   add("priority", &Options::priority);
   add("share_weights", &Options::share_weights);
+  add("callbacks", &Options::callbacks);
   return text;
 }
 

@@ -39,6 +39,8 @@ struct Options {
   int64_t vtcm = 0;
   Priority priority = Priority::normal;
   bool share_weights = false;
+  /// Weights that the caller provides go to QNN through its callbacks.
+  bool callbacks = false;
 
   static Options from(backend::Configuration& configuration);
 };

@@ -34,7 +34,7 @@ class NpuBackend final : public backend::Backend {
   }
 
   backend::LoadedContext load(const backend::LoadArguments& arguments) const override {
-    auto context = std::make_unique<Context>(*npu_, arguments);
+    auto context = std::make_unique<Context>(*npu_, arguments, options_.callbacks && arguments.is_provided);
     std::vector<backend::PartInterface> interfaces;
     for (const PartRecord& record : context->records())
       interfaces.push_back({record.input_types, record.output_types});

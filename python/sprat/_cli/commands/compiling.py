@@ -1,13 +1,14 @@
 """sprat compile"""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from sprat import binary
+from sprat import _core, binary
 from sprat._calls import begin, finish
-from sprat._cli import options, terminal
+from sprat._cli import options, terminal, units
 from sprat._cli.binary_report import binary_as_json, show_binary
 from sprat._cli.dynamic_sizes import fixed_shapes
 from sprat._cli.loading import backend_names, placement_from
@@ -16,12 +17,20 @@ from sprat._compile import MAIN_METHOD
 from sprat._core import Error
 from sprat._element_types import Array
 from sprat._errors import refusal
+from sprat._files import replacing
 from sprat._load import LoadOptions, loading
+from sprat._model import Model
 
 EXAMPLE = (
     "Example: sprat compile short=model.onnx long=model.onnx "
     "--size short:length=16 --size long:length=512 -o model.sprat"
 )
+
+
+class Format(StrEnum):
+    SPRAT = "sprat"
+    QNN = "qnn"
+    EP_CONTEXT = "epcontext"
 
 
 def compile_models(
@@ -65,11 +74,20 @@ def compile_models(
             min=1, metavar="N", help="Store a count of threads, for loads that give none."
         ),
     ] = None,
+    file_format: Annotated[
+        Format,
+        typer.Option(
+            "--format", help="Or QNN's own binary, or that in an ONNX file for ONNX Runtime."
+        ),
+    ] = Format.SPRAT,
     as_json: options.Json = False,
 ) -> None:
     """Compile models into one context binary, which loads in milliseconds."""
     sources = _sources(models)
-    _check_destination(output)
+    if file_format is Format.SPRAT:
+        _check_destination(output)
+    else:
+        _check_apart_from(sources, output)
     settings: LoadOptions = {
         "backends": backend_names(backends),
         "precision": precision,
@@ -83,12 +101,44 @@ def compile_models(
     }
     placement = placement_from(groups, pins, exclusions, keep_small_parts)
     with terminal.working("Compiling"):
-        finish(begin(), loading(sources, settings, placement)).save(output)
+        model = finish(begin(), loading(sources, settings, placement))
+    if file_format is not Format.SPRAT:
+        _write_for_qnn(model, file_format, output, as_json)
+        return
+    model.save(output)
     summary = binary.describe(output)
     if as_json:
         terminal.print_json(binary_as_json(summary))
     else:
         show_binary(f"Wrote {output}", summary)
+
+
+def _write_for_qnn(model: Model, file_format: Format, output: Path, as_json: bool) -> None:
+    qnn = _core.qnn_binary(model._native)
+    contents = qnn["bytes"]
+    if file_format is Format.EP_CONTEXT:
+        try:
+            from sprat._cli.ep_context import ep_context_model
+        except ModuleNotFoundError as error:
+            raise refusal("unsupported", f"{error}; run `pip install sprat[qnn]`") from error
+        contents = ep_context_model(model, qnn)
+    elif {graph["method"] for graph in qnn["graphs"]} != set(model.methods):
+        terminal.note("The model has work outside the NPU, which this file does not hold.")
+    with replacing(output) as file:
+        file.write(contents)
+    if as_json:
+        terminal.print_json({"size": len(contents), "graphs": qnn["graphs"]})
+    else:
+        names = ", ".join(graph["name"] for graph in qnn["graphs"])
+        terminal.say(f"Wrote {output}: {units.byte_size(len(contents))}, with the graphs {names}")
+
+
+def _check_apart_from(sources: dict[str, Path], output: Path) -> None:
+    files = (Path(file) for path in sources.values() for file in _core.files_of(str(path)))
+    if output.exists() and any(file.exists() and output.samefile(file) for file in files):
+        raise refusal(
+            "io", f"{output}: that is a model, or its external data; write to another file"
+        )
 
 
 def _sources(arguments: list[str]) -> dict[str, Path]:

@@ -38,6 +38,11 @@ Format format_of(const Value* value) {
   return {value->dtype() == DType::i64 ? DType::i32 : value->dtype()};
 }
 
+// A port has the user's name only if it has that value's type and shape.
+std::string port_name(const Value* value) {
+  return value->dtype() == DType::i64 || value->rank() == 0 ? "" : value->name;
+}
+
 // Whether the quantise's own saturation does all that the clamp would.
 bool saturates(const Format& format, const ir::ClampAttrs& clamp) {
   const double count = 1 << 8 * size_of(format.dtype);
@@ -80,7 +85,8 @@ Lowered Lowering::run(std::span<const Value* const> outputs) && {
     }
   }
   std::vector<TensorId> results;
-  for (const Value* output : outputs) results.push_back(builder_.add_output(tensor_of(output), output->name));
+  for (const Value* output : outputs)
+    results.push_back(builder_.add_output(tensor_of(output), port_name(output)));
 
   Lowered lowered = {std::move(builder_).finish()};
   for (auto& [id, crossing] : inputs_) {
@@ -228,7 +234,7 @@ TensorId Lowering::tensor_of(const Value* value) {
 }
 
 TensorId Lowering::add_input(const Value* value, const Format& format, ir::Ints shape, int64_t axis_size) {
-  const TensorId id = builder_.add_input(format, std::move(shape), value->name);
+  const TensorId id = builder_.add_input(format, std::move(shape), axis_size > 0 ? "" : port_name(value));
   const size_t position = positions_.emplace(value, positions_.size()).first->second;
   inputs_.emplace_back(id, Crossing{.position = position, .axis_size = axis_size, .reader = origin_});
   return id;

@@ -44,7 +44,7 @@ Context::Context(const Npu& npu, std::vector<ir::Graph> parts) : npu_(npu) {
   add_parts();
 }
 
-Context::Context(const Npu& npu, const backend::LoadArguments& arguments) : npu_(npu) {
+Context::Context(const Npu& npu, const backend::LoadArguments& arguments, bool in_place) : npu_(npu) {
   ir::Reader in(arguments.code);
   if (const uint64_t version = in.number(); version != kCodeVersion)
     ir::fail_unknown("version of QNN parts", cat(version));
@@ -57,7 +57,7 @@ Context::Context(const Npu& npu, const backend::LoadArguments& arguments) : npu_
   // It holds code as well as weights, and QNN reads all of it anyway.
   if (checksum(binary_) != checksum_) fail_damaged("the QNN binary in it does not match its checksum");
   add_parts();
-  load(arguments.is_provided);
+  load(in_place);
 }
 
 void Context::add_parts() {

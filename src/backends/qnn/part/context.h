@@ -12,7 +12,7 @@ class Context final : public backend::Context {
  public:
   /// The NPU gets the binary only at the first run, so a model can be compiled where it cannot run.
   Context(const Npu& npu, std::vector<ir::Graph> parts);
-  Context(const Npu& npu, const backend::LoadArguments& arguments);
+  Context(const Npu& npu, const backend::LoadArguments& arguments, bool in_place);
 
   const backend::Part& part(size_t index) const override { return *parts_.at(index); }
   int64_t weight_bytes() const override { return std::ssize(binary_); }
