@@ -9,7 +9,17 @@ import typer
 import sprat
 from sprat import _core
 from sprat._cli import terminal
-from sprat._cli.commands import bench, compiling, demo, devices, inspect, optimize, run, verify
+from sprat._cli.commands import (
+    bench,
+    compiling,
+    demo,
+    devices,
+    inspect,
+    optimize,
+    quantize,
+    run,
+    verify,
+)
 
 _REFUSED = 1
 
@@ -24,6 +34,7 @@ app = typer.Typer(
 app.command(epilog=run.EXAMPLE)(run.run)
 app.command(epilog=inspect.EXAMPLE)(inspect.inspect)
 app.command(epilog=optimize.EXAMPLE)(optimize.optimize)
+app.command(epilog=quantize.EXAMPLE)(quantize.quantize)
 app.command(epilog=bench.EXAMPLE)(bench.bench)
 app.command("compile", epilog=compiling.EXAMPLE)(compiling.compile_models)
 app.command(epilog=verify.EXAMPLE)(verify.verify)

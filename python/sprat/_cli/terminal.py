@@ -8,6 +8,7 @@ import contextlib
 import json
 import signal
 from collections.abc import Collection, Iterator, Sequence
+from contextvars import ContextVar
 
 import typer
 from rich.cells import cell_len
@@ -16,6 +17,7 @@ from rich.text import Text
 
 _INDENT = "  "
 _JOINERS = "\u200c\u200d"  # Invisible, but part of the spelling of Persian and of emoji.
+_NOTED: ContextVar[set[str] | None] = ContextVar("noted", default=None)
 
 
 def printable(text: str) -> str:
@@ -48,7 +50,20 @@ def print_json(value: object) -> None:
     print(json.dumps(value, indent=2), flush=True)
 
 
+@contextlib.contextmanager
+def each_note_once() -> Iterator[None]:
+    token = _NOTED.set(set())
+    try:
+        yield
+    finally:
+        _NOTED.reset(token)
+
+
 def note(line: str) -> None:
+    if (noted := _NOTED.get()) is not None:
+        if line in noted:
+            return
+        noted.add(line)
     Console(stderr=True, soft_wrap=True).print(Text(printable(line), style="dim"))
 
 
@@ -62,12 +77,15 @@ def usage_error(option: str, message: str) -> typer.BadParameter:
 
 
 @contextlib.contextmanager
-def working(activity: str) -> Iterator[None]:
-    """Shows a spinner, on a terminal alone, and lets Ctrl-C end the process at once."""
+def working(activity: str, *, cleans_up: bool = False) -> Iterator[None]:
+    """Shows a spinner, on a terminal alone, and lets Ctrl-C end the process at once.
+
+    Work that `cleans_up` gets KeyboardInterrupt instead, to remove its temporary files.
+    """
     console = Console(stderr=True)
     with contextlib.ExitStack() as stack:
         # Python's own handler would wait for the library to return.
-        if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        if not cleans_up and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
             signal.signal(signal.SIGINT, signal.SIG_DFL)
             stack.callback(signal.signal, signal.SIGINT, signal.default_int_handler)
         if console.is_terminal:

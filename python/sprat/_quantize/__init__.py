@@ -1,0 +1,1 @@
+"""What `sprat quantize` does to a model. It needs the onnx package; `pipeline` orders the steps."""
