@@ -11,3 +11,10 @@ def refusal(code: Code, message: str) -> Error:
     error = Error(message)
     error.code = code
     return error
+
+
+def located(place: object, error: Error) -> Error:
+    """The same error, with the file that it is about in front."""
+    prefixed = Error(f"{place}: {error}")
+    prefixed.code = error.code
+    return prefixed

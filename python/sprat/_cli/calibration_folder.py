@@ -6,16 +6,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import sprat
-from sprat._cli.dynamic_sizes import DynamicSizes
+from sprat._cli.dynamic_sizes import DynamicSizes, fits
 from sprat._cli.input_names import list_inputs
 from sprat._cli.picture_files import read_picture
 from sprat._cli.picture_inputs import PictureOptions, picture_input
 from sprat._cli.tensor_files import read_tensor_file
 from sprat._conversion import conforming_inputs
 from sprat._element_types import Array, is_bfloat16
-from sprat._errors import refusal
+from sprat._errors import located, refusal
 from sprat._quantize.sample import Sample
-from sprat._tensor_spec import TensorSpec
+from sprat._tensor_spec import TensorSpec, type_text
 
 
 class CalibrationFolder:
@@ -46,9 +46,12 @@ class CalibrationFolder:
             for file, specs in files:
                 inputs |= self._read(file, specs)
             try:
-                yield Sample(path, conforming_inputs(inputs, self._specs))
+                inputs = conforming_inputs(inputs, self._specs)
             except sprat.Error as error:
-                raise refusal(error.code, f"{path}: {error}") from None
+                raise located(path, error) from None
+            for spec in self._specs:
+                _check_shape(path, spec, inputs[spec.name])
+            yield Sample(path, inputs)
 
     def _find(self, top: Path) -> Iterator[tuple[Path, list[tuple[Path, list[TensorSpec]]]]]:
         """Each sample's path, and its files with the inputs that they give."""
@@ -61,7 +64,7 @@ class CalibrationFolder:
                 for index, spec in enumerate(self._specs)
                 if (file := by_stem.get(spec.name) or by_stem.get(f"input_{index}"))
             ]
-            # One input_0.pb among input_1.pb and so on is one sample of many.
+            # For a model with one input, input_0.npy may be just the first of many samples.
             is_whole = len(self._specs) > 1 or "output_0" in by_stem
             if named and len(named) == len(self._specs) and is_whole:
                 yield Path(root), named
@@ -101,6 +104,19 @@ def _fixed(spec: TensorSpec, sizes: Sequence[int] | None) -> TensorSpec:
     declared = spec.shape or sizes
     shape = tuple(size if size >= 0 else name for size, name in zip(sizes, declared, strict=True))
     return dataclasses.replace(spec, shape=shape)
+
+
+def _check_shape(path: Path, spec: TensorSpec, array: Array) -> None:
+    """A run would tell too, but only after all the samples before it."""
+    if spec.shape is None or fits(array.shape, spec.shape):
+        return
+    lacks_batch = fits((1, *array.shape), spec.shape)
+    raise refusal(
+        "invalid_input",
+        f'{path}: input "{spec.name}": expected {type_text(spec.dtype, spec.shape)}, got '
+        f"{type_text(array.dtype, array.shape)}; "
+        + ("add a batch axis" if lacks_batch else "save it in that shape, or remove it"),
+    )
 
 
 def _typed(array: Array, spec: TensorSpec) -> Array:

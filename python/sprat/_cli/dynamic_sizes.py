@@ -7,7 +7,7 @@ from pathlib import Path
 from sprat import _core
 from sprat._cli import terminal
 from sprat._cli.input_names import list_inputs, split_input_name
-from sprat._errors import refusal
+from sprat._errors import located, refusal
 from sprat._method import specs_of
 from sprat._tensor_spec import TensorSpec
 
@@ -62,7 +62,7 @@ def fixed_shapes(
     try:
         settled = DynamicSizes(specs, sizes, shapes)
     except _core.Error as error:
-        raise refusal(error.code, f"{model}: {error}") from None
+        raise located(model, error) from None
     return {
         spec.name: [size if isinstance(size, int) else -1 for size in shape]
         for spec in specs
@@ -92,12 +92,12 @@ def _parse_shape(argument: str, specs: Sequence[TensorSpec]) -> tuple[TensorSpec
     if not all(map(_SIZE.fullmatch, sizes)):
         raise terminal.usage_error("--shape", f'expected sizes, as in 1,3,224,224, got "{value}"')
     shape = tuple(map(int, sizes))
-    if spec.shape is not None and not _fits(shape, spec.shape):
+    if spec.shape is not None and not fits(shape, spec.shape):
         raise refusal("invalid_argument", f"--shape: {value} does not fit the input {spec}")
     return spec, shape
 
 
-def _fits(shape: Sequence[int], declared: Sequence[int | str]) -> bool:
+def fits(shape: Sequence[int], declared: Sequence[int | str]) -> bool:
     return len(shape) == len(declared) and all(
         isinstance(wanted, str) or wanted == size
         for size, wanted in zip(shape, declared, strict=True)

@@ -4,9 +4,9 @@ from collections.abc import Collection
 
 from sprat._quantize.graph import Graph, Node
 from sprat._quantize.masks import Masks
-from sprat._quantize.operators import LINEAR, data_operands, is_quantizable
+from sprat._quantize.operators import LINEAR, SIZES, data_operands, is_quantizable
 
-CHOSEN = "--keep-float names it"
+CHOSEN = "--keep-float chooses it"
 HOLDS_HUGE = "it meets infinite or huge numbers"
 HAS_SUBGRAPHS = "subgraphs are not quantised"
 
@@ -22,7 +22,7 @@ def split_nodes(
     for node in graph.nodes:
         if node.op in CONTROL_FLOW:
             reasons[node] = HAS_SUBGRAPHS
-        elif not graph.is_float(node.output) or node.op == "Cast":
+        elif not any(map(graph.is_float, node.outputs)) or node.op == "Cast":
             continue
         elif node in chosen:
             reasons[node] = CHOSEN
@@ -45,7 +45,7 @@ def _from_data(graph: Graph) -> set[str]:
     for node in graph.nodes:
         is_lookup = node.op == "Gather" and graph.is_float(node.output)
         is_lookup &= node.input(0) in graph.constants
-        if is_lookup or (node.op not in ("Shape", "Size") and found.intersection(node.reads())):
+        if is_lookup or (node.op not in SIZES and found.intersection(node.reads())):
             found.update(node.outputs)
     return found
 
@@ -58,7 +58,7 @@ def _exact_tensors(graph: Graph) -> set[str]:
             signals.update(filter(graph.is_float, node.outputs))
     exact: set[str] = set()
     for node in reversed(graph.nodes):
-        if node.op in ("Shape", "Size"):
+        if node.op in SIZES:
             continue
         is_exact = node.op == "Range" or not graph.is_float(node.output) or node.output in exact
         data = [] if is_exact else data_operands(graph, node)

@@ -116,7 +116,8 @@ def _make_plain(graph: Graph, layer: Node) -> bool:
             bias = _along_channels(graph.constants[layer.inputs[2]], 2, 1, weight.shape[axis])
             if bias is None:
                 return False
-            _replace(graph, layer, 2, bias * layer.attributes.pop("beta", 1.0))
+            _replace(graph, layer, 2, bias * layer.attributes.get("beta", 1.0))
+        layer.attributes.pop("beta", None)
         if (alpha := layer.attributes.pop("alpha", 1.0)) != 1:
             _replace(graph, layer, 1, weight * alpha)
     return True

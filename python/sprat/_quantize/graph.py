@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -76,14 +76,14 @@ class Graph:
                 readers[name].append(node)
         return readers
 
-    def sole_readers(self) -> dict[str, Node]:
-        """For each tensor that is read once and is no output."""
-        outputs = set(self.outputs)
-        return {
-            name: nodes[0]
-            for name, nodes in self.readers().items()
-            if len(nodes) == 1 and name not in outputs
-        }
+    def sole_readers(self, *, ignoring: Collection[str] = ()) -> dict[str, Node]:
+        """For each tensor that is no output and is read once, besides by the ignored operators."""
+        outputs, found = set(self.outputs), {}
+        for name, nodes in self.readers().items():
+            counted = [node for node in nodes if node.op not in ignoring]
+            if len(counted) == 1 and name not in outputs:
+                found[name] = counted[0]
+        return found
 
     def new_name(self, stem: str) -> str:
         name, count = stem, 1

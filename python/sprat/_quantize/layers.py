@@ -18,11 +18,17 @@ class Layer:
     output: str
     # Differences beyond these do not count, since they change no result.
     bounds: tuple[float, float] = (-math.inf, math.inf)
+    # Nor do those of masked scores.
+    is_masked: bool = False
     # Signal-to-noise ratios in decibels: of its weight; of its output, given the float model's
     # inputs to it; and of its output in the quantised model.
     weight_db: float | None = None
     alone_db: float | None = None
     total_db: float | None = None
+
+    def clarity(self) -> float:
+        """Of the ratios that were measured, the one that best shows this layer's own fault."""
+        return next(r for r in (self.alone_db, self.total_db, self.weight_db) if r is not None)
 
 
 def energy(values: Array) -> float:

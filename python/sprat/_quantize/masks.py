@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from sprat._quantize.graph import Graph, Node
-from sprat._quantize.operators import MOVING, data_operands
+from sprat._quantize.operators import MOVING, SIZES, data_operands
 
 # The mildest fill in common use is -10000. A score below half of that is a masked one.
 FILL = -1e4
@@ -30,6 +30,7 @@ class Masks:
 
 
 def find_masks(graph: Graph, lowest_inputs: dict[str, float]) -> Masks:
+    """A constant gets a new name where it is a fill, since exporters share equal constants."""
     masks, readers = Masks(), graph.readers()
     ranges = {name: (low, 0.0) for name, low in lowest_inputs.items()}
     for name, values in graph.constants.items():
@@ -38,19 +39,31 @@ def find_masks(graph: Graph, lowest_inputs: dict[str, float]) -> Masks:
     for name, (low, high) in ranges.items():
         if low > FILL and high < -FILL:
             continue
-        # An exporter shares one constant between unrelated nodes, so each use counts alone.
+        users = []
         for reader in readers[name]:
-            if name not in (reader.inputs[index] for index in data_operands(graph, reader)):
+            operands = [reader.inputs[index] for index in data_operands(graph, reader)]
+            if name not in operands or reader.op in SIZES:
                 continue
-            switch = _switch(graph, reader, name)
-            is_fill = switch or (reader.op in _CARRIERS | {"Softmax"} and high < -FILL)
             tensors, nodes, ends = _flow(graph, readers, reader)
+            # A product that is added to nothing is a temperature.
+            switch = _switch(graph, reader, name) if any(n.op == "Add" for n in nodes) else None
+            is_fill = switch or (reader.op in _CARRIERS | {"Softmax"} and high < -FILL)
             if is_fill and ends == {"Softmax"}:
-                masks.tensors |= {name, *tensors}
+                users.append(reader)
+                masks.tensors |= tensors
                 masks.switches |= {switch: -float(np.sign(low))} if switch else {}
             elif max(-low, high) >= HUGE:
                 masks.unsafe |= nodes
+        if users:
+            masks.tensors.add(_renamed(graph, name, users) if name in graph.constants else name)
     return masks
+
+
+def _renamed(graph: Graph, constant: str, readers: Collection[Node]) -> str:
+    fill = graph.add_constant(f"{constant}/fill", graph.constants[constant])
+    for node in readers:
+        node.inputs = [fill if name == constant else name for name in node.inputs]
+    return fill
 
 
 def drop_nan_guards(graph: Graph, masks: Masks, in_float: Collection[Node]) -> None:
@@ -96,7 +109,7 @@ def _flow(
             tensors.add(name)
             ends |= {"an output"} if name in graph.outputs else set()
             for reader in set(readers[name]) - nodes:
-                if reader.op in ("Shape", "Size"):
+                if reader.op in SIZES:
                     continue
                 nodes.add(reader)
                 if reader.op not in _CARRIERS:

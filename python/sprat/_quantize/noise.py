@@ -8,8 +8,10 @@ from collections.abc import Sequence
 import numpy as np
 
 import sprat
+from sprat._element_types import Array
 from sprat._quantize.graph import Graph
 from sprat._quantize.layers import Layer, decibels, energy
+from sprat._quantize.masks import HUGE, MASKED
 from sprat._quantize.running import Probe
 from sprat._quantize.sample import Samples
 
@@ -28,12 +30,12 @@ def measure_noise(
     outputs = [
         name for name in original.outputs if original.is_float(name) and name not in original.inputs
     ]
-    bounds = dict.fromkeys(outputs, (-math.inf, math.inf))
-    bounds |= {layer.output: layer.bounds for layer in layers}
-    exact, whole = Probe(original, bounds, threads), Probe(quantized, bounds, threads)
-    probes = {"total": whole}
+    measured = {name: Layer(name, "", name) for name in outputs}
+    measured |= {layer.output: layer for layer in layers}
+    exact = Probe(original, measured, threads)
+    probes = {"total": Probe(quantized, measured, threads)}
     try:
-        probes["alone"] = Probe(quantized, bounds, threads, override=True)
+        probes["alone"] = Probe(quantized, measured, threads, override=True)
     except sprat.Error as error:
         if error.code != "unsupported":  # As for a tensor whose size depends on the data.
             raise
@@ -42,17 +44,12 @@ def measure_noise(
     noise: dict[tuple[str, str], float] = defaultdict(float)
     for sample in itertools.islice(samples, MEASURED_SAMPLES):
         expected = exact.run(sample)
-        wanted = {name: _within(expected[name], ends) for name, ends in bounds.items()}
-        for name, values in wanted.items():
-            signal[name] += energy(values)
+        for name, layer in measured.items():
+            signal[name] += energy(_relevant(layer, expected[name], expected[name]))
         for kind, probe in probes.items():
             actual = probe.run(sample, expected)
-            for name, values in wanted.items():
-                if actual[name].shape == values.shape:
-                    with np.errstate(all="ignore"):
-                        noise[kind, name] += energy(_within(actual[name], bounds[name]) - values)
-                else:
-                    noise[kind, name] = math.inf
+            for name, layer in measured.items():
+                noise[kind, name] += _noise(layer, actual[name], expected[name])
 
     for layer in layers:
         layer.total_db = decibels(signal[layer.output], noise["total", layer.output])
@@ -61,5 +58,16 @@ def measure_noise(
     return {name: decibels(signal[name], noise["total", name]) for name in outputs}
 
 
-def _within(values: np.ndarray, bounds: tuple[float, float]) -> np.ndarray:
-    return values if bounds == (-math.inf, math.inf) else values.clip(*bounds)
+def _noise(layer: Layer, actual: Array, expected: Array) -> float:
+    if actual.shape != expected.shape:
+        return math.inf
+    with np.errstate(all="ignore"):
+        return energy(_relevant(layer, actual, expected) - _relevant(layer, expected, expected))
+
+
+def _relevant(layer: Layer, values: Array, expected: Array) -> Array:
+    if layer.is_masked:
+        values = values[expected > MASKED]
+    elif not -HUGE < expected.min(initial=0) <= expected.max(initial=0) < HUGE:
+        values = values[abs(expected) < HUGE]
+    return values if layer.bounds == (-math.inf, math.inf) else values.clip(*layer.bounds)

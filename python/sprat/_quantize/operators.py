@@ -19,7 +19,8 @@ MOVING = _names(
 # Their operands are data, a weight and a bias.
 LINEAR = _names("Conv ConvTranspose Gemm MatMul")
 NORMS = _names("GroupNormalization InstanceNormalization LayerNormalization RMSNormalization")
-# Operands after the first are settings.
+SIZES = _names("Shape Size")
+# Operands after the first are settings. A rounded exponent would make NaN of a negative base.
 _UNARY = MOVING | _names(
     """Abs AveragePool Clip Cos Elu Exp Gelu GlobalAveragePool HardSigmoid HardSwish LeakyRelu Log
     LogSoftmax LpNormalization LRN Neg Pad Pow Reciprocal ReduceL2 ReduceMean ReduceSum Relu Resize
@@ -36,7 +37,7 @@ def is_quantizable(node: Node) -> bool:
 
 def data_operands(graph: Graph, node: Node) -> list[int]:
     """The positions of those that become integers."""
-    count = 1 if node.op in _UNARY and node.op != "Pow" else len(node.inputs)
+    count = 1 if node.op in _UNARY else len(node.inputs)
     return [index for index in range(count) if graph.is_float(node.inputs[index])]
 
 

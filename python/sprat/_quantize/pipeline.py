@@ -13,7 +13,7 @@ from sprat._quantize.layers import Layer
 from sprat._quantize.masks import drop_nan_guards, find_masks
 from sprat._quantize.noise import measure_noise
 from sprat._quantize.prepare import prepare
-from sprat._quantize.ranges import plan_ranges, what_to_watch
+from sprat._quantize.ranges import Planner, what_to_watch
 from sprat._quantize.sample import Samples
 from sprat._quantize.selection import chosen_nodes
 from sprat._quantize.settings import Settings
@@ -30,6 +30,15 @@ class Report:
     external_data: Path | None
 
 
+@dataclass(frozen=True)
+class _Outcome:
+    # The float model, with the same names for its tensors.
+    reference: Graph
+    quantized: Graph
+    layers: list[Layer]
+    left_in_float: dict[Node, str]
+
+
 def quantize_file(
     source: Path,
     destination: Path,
@@ -43,25 +52,21 @@ def quantize_file(
     lowest = lowest_inputs(samples or ())
     folding.fold_constants(graph)
     folding.fold_into_layers(graph)
-    if settings.dynamic:
-        quantized, layers, reasons = _dynamic(graph, lowest, samples, settings)
-    else:
-        assert samples is not None
-        quantized, layers, reasons = _static(graph, lowest, samples, settings)
+    outcome = (_dynamic if settings.dynamic else _static)(graph, lowest, samples or (), settings)
+    quantized, layers = outcome.quantized, outcome.layers
     if not layers:
-        raise _nothing_to_quantize(source, reasons, settings)
+        raise _nothing_to_quantize(source, outcome.left_in_float, settings)
 
-    outputs = measure_noise(graph, quantized, layers, samples, settings.threads) if samples else {}
-    layers.sort(
-        key=lambda x: next(r for r in (x.alone_db, x.total_db, x.weight_db) if r is not None)
-    )
+    outputs = {}
+    if samples:
+        outputs = measure_noise(outcome.reference, quantized, layers, samples, settings.threads)
     data = replace_model(quantized, destination, source, external_data=settings.external_data)
-    return Report(layers, outputs, reasons, data)
+    return Report(sorted(layers, key=Layer.clarity), outputs, outcome.left_in_float, data)
 
 
 def _static(
     graph: Graph, lowest: dict[str, float], samples: Samples, settings: Settings
-) -> tuple[Graph, list[Layer], dict[Node, str]]:
+) -> _Outcome:
     folding.biased_products_as_gemm(graph)
     graph.remove_unread()
     chosen, masks = chosen_nodes(graph, settings.keep_float), find_masks(graph, lowest)
@@ -73,26 +78,27 @@ def _static(
         if node in nodes and observed.unbounded.intersection(node.inputs + node.outputs):
             nodes.remove(node)
             reasons[node] = float_nodes.HOLDS_HUGE
-    plan = plan_ranges(graph, nodes, masks, watch, observed, settings)
-    return *quantize_static(graph, plan, masks, observed.means, settings), reasons
+    plan = Planner(graph, nodes, masks, watch, observed, settings).run()
+    quantized, layers = quantize_static(graph, plan, masks, observed.means, settings)
+    return _Outcome(graph, quantized, layers, reasons)
 
 
 def _dynamic(
-    graph: Graph, lowest: dict[str, float], samples: Samples | None, settings: Settings
-) -> tuple[Graph, list[Layer], dict[Node, str]]:
-    chosen = chosen_nodes(graph, settings.keep_float)
-    linear = [node for node in graph.nodes if is_linear_layer(graph, node)]
-    nodes = [node for node in linear if node not in chosen]
-    reasons = {node: float_nodes.CHOSEN for node in linear if node in chosen}
-    reasons |= {
-        n: float_nodes.HAS_SUBGRAPHS for n in graph.nodes if n.op in float_nodes.CONTROL_FLOW
-    }
-    plain = folding.with_separate_biases(graph)
-    watch = Watch(masked=find_masks(plain, lowest).tensors, layers=nodes)
-    means = calibrate(plain, watch, samples, settings.threads).means if samples else {}
+    graph: Graph, lowest: dict[str, float], samples: Samples, settings: Settings
+) -> _Outcome:
+    chosen, nodes, reasons = chosen_nodes(graph, settings.keep_float), [], {}
+    for node in graph.nodes:
+        if node.op in float_nodes.CONTROL_FLOW:
+            reasons[node] = float_nodes.HAS_SUBGRAPHS
+        elif is_linear_layer(graph, node) and node in chosen:
+            reasons[node] = float_nodes.CHOSEN
+        elif is_linear_layer(graph, node):
+            nodes.append(node)
+    watch = Watch(masked=find_masks(graph, lowest).tensors, layers=nodes)
+    reference = folding.with_separate_biases(graph)
+    means = calibrate(reference, watch, samples, settings.threads).means if samples else {}
     quantized, layers = quantize_dynamic(graph, nodes, means, settings)
-    graph.nodes, graph.names = plain.nodes, plain.names
-    return folding.with_separate_biases(quantized), layers, reasons
+    return _Outcome(reference, folding.with_separate_biases(quantized), layers, reasons)
 
 
 def _nothing_to_quantize(source: Path, reasons: dict[Node, str], settings: Settings) -> Exception:
@@ -102,5 +108,5 @@ def _nothing_to_quantize(source: Path, reasons: dict[Node, str], settings: Setti
     elif settings.dynamic:
         cause = "it has no MatMul or Gemm with a float32 weight; leave out --dynamic"
     else:
-        cause = "no node computes float32 numbers; export the model in float32"
+        cause = "it does no arithmetic in float32; if it has another type, export it in float32"
     return refusal("unsupported", f"{source}: there is nothing to quantise: {cause}")

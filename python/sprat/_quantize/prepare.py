@@ -11,10 +11,13 @@ from sprat import _core
 from sprat._errors import refusal
 from sprat._quantize.files import read_graph
 from sprat._quantize.graph import Graph, name_of, nodes_within
+from sprat._quantize.operators import LINEAR
 from sprat._quantize.selection import check_patterns, trace_sources
 
-# The first with 16-bit QuantizeLinear. It also has LayerNormalization and Gelu.
-_OPSET, _IR_VERSION = 21, 10
+# The first opset with 16-bit QuantizeLinear. It also has LayerNormalization and Gelu.
+_OPSET = 21
+# Fewer engines read it, so only a model with an RMS norm is raised that far.
+_OPSET_OF_RMS_NORM = 23
 
 _QUANTIZED = frozenset(
     {
@@ -54,27 +57,34 @@ def _refuse_quantized(model: onnx.ModelProto, path: Path) -> None:
 
 def _optimized(path: Path, shapes: dict[str, list[int]]) -> Graph:
     with tempfile.TemporaryDirectory(prefix="sprat-") as folder:
-        first, raised, second = (Path(folder, f"{step}.onnx") for step in range(3))
-        report = _core.optimize_file(str(path), str(first), None, shapes, 0)
-        if report["after"]["opset"] >= _OPSET:
-            return read_graph(first)
-        # Norms and GELU become single operators only in an opset that has them.
-        model = onnx.load(first, load_external_data=False)
-        try:
-            model = onnx.version_converter.convert_version(model, _OPSET)
-        except (RuntimeError, onnx.version_converter.ConvertError) as error:
-            message = f"{path}: cannot raise it to opset {_OPSET} ({error}); export it in that one"
-            raise refusal("unsupported", message) from error
-        model.ir_version = _IR_VERSION
-        raised.write_bytes(model.SerializeToString())
-        _core.optimize_file(str(raised), str(second), None, {}, 0)
-        return read_graph(second)
+        first = Path(folder, "first.onnx")
+        opset = _core.optimize_file(str(path), str(first), None, shapes, 0)["after"]["opset"]
+        graph = read_graph(first) if opset >= _OPSET else _raised(first, _OPSET, path)
+        if opset < _OPSET_OF_RMS_NORM and any(node.op == "Sqrt" for node in graph.nodes):
+            newer = _raised(first, _OPSET_OF_RMS_NORM, path)
+            if any(node.op == "RMSNormalization" for node in newer.nodes):
+                return newer
+        return graph
+
+
+def _raised(optimized: Path, opset: int, path: Path) -> Graph:
+    """Optimises again, since norms and GELU become single operators only in an opset with them."""
+    model = onnx.load(optimized, load_external_data=False)
+    try:
+        model = onnx.version_converter.convert_version(model, opset)
+    except (RuntimeError, onnx.version_converter.ConvertError) as error:
+        message = f"{path}: cannot raise it to opset {opset} ({error}); export it in that one"
+        raise refusal("unsupported", message) from error
+    raised, result = (optimized.with_name(f"{step}{opset}.onnx") for step in ("raised", "result"))
+    raised.write_bytes(model.SerializeToString())
+    _core.optimize_file(str(raised), str(result), None, {}, 0)
+    return read_graph(result)
 
 
 def _refuse_non_finite(graph: Graph, path: Path) -> None:
     """Elsewhere an infinity may be a mask or a bound."""
     for node in graph.nodes:
-        if node.op not in ("Conv", "ConvTranspose", "Gemm", "MatMul"):
+        if node.op not in LINEAR:
             continue
         for name in filter(graph.is_float, node.inputs):
             if name in graph.constants and not np.isfinite(graph.constants[name]).all():

@@ -34,37 +34,35 @@ class Plan:
 
 def what_to_watch(graph: Graph, nodes: Collection[Node], masks: Masks, bits: int) -> Watch:
     ordered = [node for node in graph.nodes if node in nodes]
-    sole_readers, ranges = graph.sole_readers(), {}
+    consumers, ranges = _consumers(graph), {}
     for node in ordered:
         operands = [node.inputs[index] for index in operators.data_operands(graph, node)]
         for name in (*operands, *node.outputs):
             if name not in graph.constants:
-                reader = sole_readers.get(name)
-                is_data = reader is not None and reader.input(0) == name
-                bounds = operators.sensitive_range(graph, reader, bits) if reader else None
-                ranges[name] = bounds if bounds and is_data else _UNBOUNDED
+                consumer = consumers.get(name)
+                bounds = consumer and operators.sensitive_range(graph, consumer, bits)
+                ranges[name] = bounds or _UNBOUNDED
+    softmaxes = [node for node in graph.nodes if node.op == "Softmax"]
     return Watch(
         ranges=ranges,
         masked=masks.tensors,
         layers=[node for node in ordered if operators.has_weight(graph, node)],
-        softmaxes=[
-            n for n in graph.nodes if n.op == "Softmax" and n.inputs[0] not in graph.constants
-        ],
+        softmaxes=[node for node in softmaxes if node.inputs[0] not in graph.constants],
     )
 
 
-def plan_ranges(
-    graph: Graph,
-    nodes: set[Node],
-    masks: Masks,
-    watch: Watch,
-    observed: Observed,
-    settings: Settings,
-) -> Plan:
-    return _Planner(graph, nodes, masks, watch, observed, settings).run()
+def _consumers(graph: Graph) -> dict[str, Node]:
+    """The one node that takes a tensor's values as its first input, after any moves."""
+    sole_readers = graph.sole_readers(ignoring=operators.SIZES)
+    found: dict[str, Node] = {}
+    for node in reversed(graph.nodes):
+        if sole_readers.get(node.input(0)) is node:
+            is_passed_on = operators.only_moves(graph, node) and len(node.outputs) == 1
+            found[node.inputs[0]] = found.get(node.output, node) if is_passed_on else node
+    return found
 
 
-class _Planner:
+class Planner:
     def __init__(
         self,
         graph: Graph,
@@ -91,24 +89,23 @@ class _Planner:
             implied = self._implied(node)
             for name in node.outputs:
                 self.plan.encodings[name] = implied or self._calibrated(name)
-            if implied is None:
-                self._fold_clip(node)
+            self._fold_clip(node)
         return self.plan
 
     def _place_floors(self) -> None:
         """A score far below its row's largest gets no weight, so masks need reach no lower."""
         margin = math.log(2 ** (self.bits + 1) * _MASKED_SCORES)
+        floor_of = {}
         for softmax, peak in self.observed.lowest_peaks.items():
-            scores = softmax.inputs[0]
-            floor = min(peak - margin * _HEADROOM[self.bits], 0.0)
+            scores, headroom = softmax.inputs[0], _HEADROOM[self.bits]
+            floor_of[softmax] = floor = min(peak - margin * headroom, 0.0)
             if scores in self.masks.tensors:
-                highest = max(self.observed.histograms[scores].extremes()[1], 0.0)
-                floor = min(floor, -margin)
-                self.plan.fill = min(self.plan.fill, floor - highest * _HEADROOM[self.bits])
-            if scores in self.sole_readers:
-                self.floors[scores] = floor
-        for name in self.masks.tensors:
-            self.floors.setdefault(name, self.plan.fill)
+                highest = max(self.observed.histograms[scores].extremes()[1], margin)
+                self.plan.fill = min(self.plan.fill, floor - highest * headroom)
+        self.floors = dict.fromkeys(self.masks.tensors, self.plan.fill)
+        for name, consumer in _consumers(self.graph).items():
+            if consumer in floor_of:
+                self.floors[name] = floor_of[consumer]
         self.plan.bounds |= {name: (floor, math.inf) for name, floor in self.floors.items()}
 
     def _encoding_of(self, name: str) -> Encoding:
@@ -121,7 +118,7 @@ class _Planner:
         return self.plan.encodings[name]
 
     def _implied(self, node: Node) -> Encoding | None:
-        """An encoding that follows from the operator, and adds no rounding or none to spare."""
+        """An encoding that follows from the operator, whatever the samples hold."""
         if node.op in operators.FIXED_RANGES:
             return Encoding.fixed(*operators.FIXED_RANGES[node.op], self.bits)
         if operators.only_moves(self.graph, node):
@@ -143,11 +140,8 @@ class _Planner:
             low, high = (end * _HEADROOM[self.bits] for end in histogram.least_error(self.bits))
         switch = self.masks.switches.get(name, 0.0)
         low, high = min(low, switch), max(high, switch)
-        bounds = [
-            self.plan.bounds.get(name),
-            producer and operators.clip_bounds(self.graph, producer),
-        ]
-        for least, most in filter(None, bounds):
+        clipped = operators.clip_bounds(self.graph, producer) if producer else None
+        for least, most in filter(None, (self.plan.bounds.get(name), clipped)):
             low, high = max(low, least), min(high, most)
         if name in self.masks.tensors:
             low = self.floors[name]
@@ -155,10 +149,13 @@ class _Planner:
 
     def _fold_clip(self, node: Node) -> None:
         after = self.sole_readers.get(node.output)
-        if after is None or after not in self.plan.nodes or after.inputs[0] != node.output:
+        if after is None or after not in self.plan.nodes or len(node.outputs) > 1:
             return
-        bounds = operators.clip_bounds(self.graph, after)
-        if bounds and (encoding := self._calibrated(after.output)).clips_to(*bounds):
+        bounds, encoding = (
+            operators.clip_bounds(self.graph, after),
+            self.plan.encodings[node.output],
+        )
+        if bounds and encoding.clips_to(*bounds):
             self.plan.folded[node] = after
             self.plan.encodings[after.output] = encoding
 
@@ -167,5 +164,6 @@ def constant_encoding(graph: Graph, name: str, plan: Plan, masks: Masks, bits: i
     values = graph.constants[name]
     low, high = float(values.min(initial=0)), float(values.max(initial=0))
     if name in masks.tensors:
-        low, high = max(low, plan.fill), min(high, -plan.fill) if values.size == 1 else high
+        low = max(low, plan.fill)
+        high = min(high, -plan.fill) if values.size == 1 else high
     return Encoding.covering(low, high, bits)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import sprat
 from sprat._element_types import Array
-from sprat._errors import refusal
+from sprat._errors import located
 from sprat._quantize.files import write_graph
 from sprat._quantize.graph import Graph
 from sprat._quantize.sample import Sample
@@ -30,4 +30,4 @@ class Probe:
         try:
             return sample.inputs | dict(self._model.run(sample.inputs | overrides))
         except sprat.Error as error:
-            raise refusal(error.code, f"{sample.path}: {error}") from None
+            raise located(sample.path, error) from None

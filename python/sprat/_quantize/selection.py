@@ -9,6 +9,7 @@ import onnx
 
 from sprat._errors import refusal
 from sprat._quantize.graph import Graph, Node, name_of, nodes_within
+from sprat._quantize.operators import only_moves
 
 
 def trace_sources(graph: Graph, original: onnx.GraphProto) -> None:
@@ -44,12 +45,14 @@ def check_patterns(
 
 
 def chosen_nodes(graph: Graph, patterns: Sequence[str]) -> set[Node]:
-    return {
-        node
-        for pattern in map(_compiled, patterns)
-        for node in graph.nodes
-        if any(map(pattern.fullmatch, node.sources))
-    }
+    """With the moves behind them, so that a result is rounded only for a node that needs it."""
+    expressions, producers = list(map(_compiled, patterns)), graph.producers()
+    chosen: set[Node] = set()
+    for node in graph.nodes:
+        is_named = any(each.fullmatch(name) for each in expressions for name in node.sources)
+        if is_named or (only_moves(graph, node) and producers.get(node.input(0)) in chosen):
+            chosen.add(node)
+    return chosen
 
 
 def _compiled(pattern: str) -> re.Pattern[str]:

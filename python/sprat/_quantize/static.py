@@ -53,6 +53,7 @@ class _Writer:
         graph, node = self.graph, source.copy()
         results = self.plan.folded.get(source, source).outputs
         layer = Layer(node.name, node.op, results[0], self.plan.bounds[results[0]])
+        layer.is_masked = layer.output in self.masks.tensors
         if operators.has_weight(graph, source):
             layer.weight_db = self._write_weight(source, node)
         elif node.op in operators.NORMS and node.inputs[0] not in graph.constants:
