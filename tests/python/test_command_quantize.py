@@ -70,6 +70,13 @@ def test_reports_the_layer_at_fault_first(command):
     assert "MatMul    first" not in shown
 
 
+def test_reports_a_layer_that_its_rounded_input_harms(command):
+    text = "(float[n] x) => (float[n] y) { power = Mul(x, x)  level = Log(power)  y = Neg(level) }"
+    out = Quantized(command, text, {}, [{"x": np.geomspace(1e-3, 1, 99, dtype=np.float32)}])
+    assert next(iter(out.layers)) == "level"
+    assert out.layers["level"]["alone_db"] < 15 < 35 < out.layers["y"]["alone_db"]
+
+
 def test_names_are_text(command):
     save('(float[n] x) => (float[n] y) { ["[bold]a[0]"] p = Add(x, x)  y = Mul(p, p) }')
     write_samples(normal_samples(9))

@@ -55,7 +55,7 @@ class CalibrationFolder:
 
     def _find(self, top: Path) -> Iterator[tuple[Path, list[tuple[Path, list[TensorSpec]]]]]:
         """Each sample's path, and its files with the inputs that they give."""
-        for root, folders, names in os.walk(top):
+        for root, folders, names in os.walk(top, onerror=_raise):
             folders[:] = sorted(filter(_is_visible, folders))
             files = [Path(root, name) for name in sorted(filter(_is_visible, names))]
             by_stem = {file.stem: file for file in files}
@@ -92,6 +92,10 @@ class CalibrationFolder:
                 message = f'{path}: has no array "{spec.name}", only {held}; {list_inputs(specs)}'
                 raise refusal("invalid_input", message)
         return {spec.name: _typed(contents[spec.name], spec) for spec in specs}
+
+
+def _raise(error: OSError) -> None:
+    raise error
 
 
 def _is_visible(name: str) -> bool:

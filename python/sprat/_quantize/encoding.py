@@ -48,6 +48,10 @@ class Encoding:
             steps = np.rint(values / np.float32(self.scale)) + self.zero_point
         return np.asarray(np.clip(steps, 0, self.top), self.dtype)
 
+    def rounded(self, values: Array) -> Array:
+        steps = self.quantize(np.nan_to_num(values, nan=-np.inf)).astype(np.float32)
+        return np.asarray((steps - self.zero_point) * np.float32(self.scale))
+
     def clips_to(self, low: float, high: float) -> bool:
         """Whether saturation already does all that a Clip to these bounds would."""
         return bool((self.quantize(np.array([low, high], np.float32)) == [0, self.top]).all())

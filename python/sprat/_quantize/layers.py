@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sprat._element_types import Array
+from sprat._quantize.encoding import Encoding
 
 # Finer than float32 can tell. It keeps the figures finite.
 _CLEAREST_DB = 150.0
@@ -16,6 +17,9 @@ class Layer:
     name: str
     operator: str
     output: str
+    # In a static model: the output before it is rounded, and how it is rounded.
+    unrounded: str = ""
+    encoding: Encoding | None = None
     # Differences beyond these do not count, since they change no result.
     bounds: tuple[float, float] = (-math.inf, math.inf)
     # Nor do those of masked scores.

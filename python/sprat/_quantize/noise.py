@@ -32,30 +32,42 @@ def measure_noise(
     ]
     measured = {name: Layer(name, "", name) for name in outputs}
     measured |= {layer.output: layer for layer in layers}
-    exact = Probe(original, measured, threads)
-    probes = {"total": Probe(quantized, measured, threads)}
-    try:
-        probes["alone"] = Probe(quantized, measured, threads, override=True)
-    except sprat.Error as error:
-        if error.code != "unsupported":  # As for a tensor whose size depends on the data.
-            raise
+    exact, whole = Probe(original, measured, threads), Probe(quantized, measured, threads)
+    isolated = _isolated(quantized, layers, threads)
 
     signal: dict[str, float] = defaultdict(float)
-    noise: dict[tuple[str, str], float] = defaultdict(float)
+    total: dict[str, float] = defaultdict(float)
+    alone: dict[str, float] = defaultdict(float)
     for sample in itertools.islice(samples, MEASURED_SAMPLES):
-        expected = exact.run(sample)
+        expected, actual = exact.run(sample), whole.run(sample)
         for name, layer in measured.items():
             signal[name] += energy(_relevant(layer, expected[name], expected[name]))
-        for kind, probe in probes.items():
-            actual = probe.run(sample, expected)
-            for name, layer in measured.items():
-                noise[kind, name] += _noise(layer, actual[name], expected[name])
+            total[name] += _noise(layer, actual[name], expected[name])
+        if isolated:
+            actual = isolated.run(sample, {_cut(each): expected[each.output] for each in layers})
+            for layer in layers:
+                values = actual[_cut(layer)]
+                values = layer.encoding.rounded(values) if layer.encoding else values
+                alone[layer.output] += _noise(layer, values, expected[layer.output])
 
     for layer in layers:
-        layer.total_db = decibels(signal[layer.output], noise["total", layer.output])
-        if "alone" in probes:
-            layer.alone_db = decibels(signal[layer.output], noise["alone", layer.output])
-    return {name: decibels(signal[name], noise["total", name]) for name in outputs}
+        layer.total_db = decibels(signal[layer.output], total[layer.output])
+        layer.alone_db = decibels(signal[layer.output], alone[layer.output]) if isolated else None
+    return {name: decibels(signal[name], total[name]) for name in outputs}
+
+
+def _isolated(quantized: Graph, layers: Sequence[Layer], threads: int | None) -> Probe | None:
+    """Gives each layer the float model's values, which it then reads rounded."""
+    try:
+        return Probe(quantized, list(map(_cut, layers)), threads, override=True)
+    except sprat.Error as error:
+        if error.code != "unsupported":
+            raise
+        return None  # The size of some tensor depends on the data.
+
+
+def _cut(layer: Layer) -> str:
+    return layer.unrounded or layer.output
 
 
 def _noise(layer: Layer, actual: Array, expected: Array) -> float:

@@ -52,7 +52,7 @@ class _Writer:
     def write(self, source: Node) -> None:
         graph, node = self.graph, source.copy()
         results = self.plan.folded.get(source, source).outputs
-        layer = Layer(node.name, node.op, results[0], self.plan.bounds[results[0]])
+        layer = Layer(node.name, node.op, results[0], bounds=self.plan.bounds[results[0]])
         layer.is_masked = layer.output in self.masks.tensors
         if operators.has_weight(graph, source):
             layer.weight_db = self._write_weight(source, node)
@@ -63,6 +63,7 @@ class _Writer:
                 node.inputs[index] = self._operand(source.inputs[index])
 
         node.outputs = [self.target.new_name(f"{name}/float") for name in results]
+        layer.unrounded, layer.encoding = node.output, self.plan.encodings[layer.output]
         self.target.nodes.append(node)
         for name, computed in zip(results, node.outputs, strict=True):
             self._round(name, computed).outputs = [name]
