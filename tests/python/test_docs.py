@@ -49,6 +49,10 @@ def samples(folder):
     sprat.load("model.onnx").save("model.sprat")
     Image.new("RGB", (320, 240), "green").save("photo.jpg")
     Path("labels.txt").write_text("red\ngreen\nblue\n")
+    for name in ("pictures", "samples"):
+        Path(name).mkdir()
+    Image.new("RGB", (320, 240), "red").save("pictures/red.jpg")
+    np.save("samples/first.npy", random(8, 16))
     ids = np.arange(6).reshape(2, 3)
     np.save("ids.npy", ids)
     np.save("mask.npy", np.ones_like(ids))
