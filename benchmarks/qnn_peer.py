@@ -54,7 +54,7 @@ def session(model: Path, entries: dict[str, str] | None = None, **settings: str)
 
 
 def compile_model(model: Path, output: Path) -> Counts:
-    """Writes an EPContext file. The clock stops before the graphs are read, from a second compile."""
+    """Writes an EPContext file. The graphs are read from a second compile, which is not timed."""
     _runtime()
     began = time.perf_counter()
     session(model, {"ep.context_enable": "1", "ep.context_file_path": str(output)})

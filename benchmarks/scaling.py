@@ -13,7 +13,7 @@ import sprat
 
 BACKENDS = ["reference:name=npu:max_rank=4:refuse=erf", "cpu"]
 PHASES = ("import", "passes", "partition")
-CONSTANTS = {
+CONSTANTS: dict[str, Any] = {
     "split": np.full(5, 2, np.int64),
     "merged": np.array([4, 8], np.int64),
     "w": np.eye(8, dtype=np.float32),
@@ -54,7 +54,7 @@ def chain(pattern: str, length: int) -> bytes:
     constants = [onnx.numpy_helper.from_array(array, name) for name, array in CONSTANTS.items()]
     graph = onnx.helper.make_graph(nodes, "chain", [first], [final], constants)
     model = onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", 18)])
-    return model.SerializeToString()
+    return bytes(model.SerializeToString())
 
 
 def seconds_for(model: bytes) -> float:

@@ -78,6 +78,12 @@ sprat_tests(backends/qnn sprat_compiler sprat_harness fake_qnn)
 target_compile_definitions(qnn_tests PRIVATE
   SPRAT_QNN_FOLDER="${qnn_folder}" SPRAT_FAKE_QNN_FOLDER="${fake_qnn_folder}")
 
+if(qnn_folder)
+  add_test(NAME qnn_suite COMMAND backends_tests --gtest_brief=1 --gtest_filter=EveryBackend*:-*RandomGraphs*)
+  set_tests_properties(qnn_suite PROPERTIES
+    ENVIRONMENT "SPRAT_TEST_QNN=qnn;SPRAT_QNN_LIBRARY=${qnn_folder}" LABELS qnn_suite COST 50)
+endif()
+
 # The emulated kernels pass wide vectors by value, though never out of their own file.
 set_source_files_properties(backends/cpu/kernel_sets.cpp PROPERTIES COMPILE_OPTIONS -Wno-psabi)
 add_test(NAME kernels_share_no_code

@@ -4,7 +4,9 @@ from typing import Literal
 
 from sprat._core import Error
 
-Code = Literal["invalid_argument", "invalid_input", "io", "out_of_memory", "unsupported"]
+Code = Literal[
+    "invalid_argument", "invalid_handle", "invalid_input", "io", "out_of_memory", "unsupported"
+]
 
 
 def refusal(code: Code, message: str) -> Error:

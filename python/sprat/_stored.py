@@ -13,16 +13,22 @@ from sprat._sources import checked_source
 _OUT_OF_BAND_PROTOCOL = 5
 
 
+def _refuse_closed() -> NoReturn:
+    raise refusal("invalid_handle", "the model was closed; load it again")
+
+
 class _Closed:
     def __getattr__(self, name: str) -> NoReturn:
-        raise refusal("invalid_handle", "the model was closed; load it again")
+        _refuse_closed()
 
 
 CLOSED: Any = _Closed()
 
 
 def opened(native: _core.Model) -> _core.Model:
-    return native if native is not CLOSED else CLOSED.model
+    if native is CLOSED:
+        _refuse_closed()
+    return native
 
 
 class Stored:

@@ -112,6 +112,7 @@ TEST_P(EveryBackend, AttentionWithExtremeScores) {
   for (const char* attributes : {"scale=0", "scale=-1.5", "scale=60"}) {
     Case test = case_of({.queries = 13, .keys = 401, .attributes = attributes});
     test.tolerance = 1e-4;  // A score of 200 is itself rounded by 1e-5.
+    test.needs_fp32 = true;
     check(test);
   }
   for (const char* attributes : {"scale=1", "zero_nan_weights=true"}) {

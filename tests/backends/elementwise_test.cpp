@@ -251,7 +251,8 @@ TEST_P(EveryBackend, ChainsWithSeveralOutputsAndTypes) {
            %y = sub(%masked, %sum)
            return %y, %square, %either, %total
          })",
-         .runs = {{3, 19, 19, 3}, {1, 1, 1031, 5}, {211, 257, 1, 1}, {0, 4, 4, 1}, {3, 19, 19, 3}}});
+         .runs = {{3, 19, 19, 3}, {1, 1, 1031, 5}, {211, 257, 1, 1}, {0, 4, 4, 1}, {3, 19, 19, 3}},
+         .needs_fp32 = true});
 }
 
 TEST_P(EveryBackend, ChainsThatAreLongOrWide) {
@@ -259,7 +260,7 @@ TEST_P(EveryBackend, ChainsThatAreLongOrWide) {
   const std::string x = chain.input({3, 701});
   std::string y = x;
   for (int i = 0; i < 70; ++i) y = chain.node(i % 3 == 0 ? "sub" : "add", {chain.node("tanh", {y}), x});
-  check({chain.finish({y})});
+  check({.text = chain.finish({y}), .needs_fp32 = true});
 
   // Every term is alive until the last has been made.
   GraphText tree;

@@ -144,6 +144,12 @@ TEST_P(EveryBackend, Pad) {
 }
 
 // Random indices lie in [-8, 8], so every indexed axis has 9 elements or more.
+TEST_P(EveryBackend, PadsWithConstantZeros) {
+  check({.text = R"(graph (%x: float32[2,3,5]) { %zero = constant float32[] {0}
+           %y = pad(%x, %zero) before=[0,1,2] after=[1,0,3]  return %y })",
+         .match = Match::bits});
+}
+
 TEST_P(EveryBackend, GatherAlongAnyAxis) {
   int64_t turn = 0;
   for (int axis = 0; axis < 3; ++axis) {

@@ -1,3 +1,4 @@
+#include <array>
 #include <cmath>
 
 #include "backends/graph_text.h"
@@ -103,6 +104,61 @@ TEST_P(EveryBackend, ConvolvesIntegers) {
              .inputs = {every_byte(left, shapes.x), every_byte(right, shapes.weight),
                         literal(cat(left, "[] {101}")), every_byte(right, shapes.weight_zero)},
              .may_use_plain_loops = !GetParam().is_gpu});
+    }
+  }
+}
+
+TEST_P(EveryBackend, ComputesBetweenDequantizesAndAQuantize) {
+  // Each gives %r, of a size up to about 2, from %a and %b.
+  constexpr std::array kOperators = {
+      "%r = abs(%a)",
+      "%r = neg(%a)",
+      "%r = tanh(%a)",
+      "%r = sigmoid(%a)",
+      "%r = exp(%a)",
+      "%r = gelu(%a)",
+      "%r = silu(%a)",
+      "%r = hard_swish(%a)",
+      "%r = clamp(%a) low=0",
+      "%r = clamp(%a) low=-0.25 high=0.5",
+      "%r = add(%a, %b)",
+      "%r = sub(%a, %b)",
+      "%r = mul(%a, %b)",
+      "%r = min(%a, %b)",
+      "%c = constant float32[] {0} %r = max(%a, %c)",
+      "%s = add(%a, %b) %r = clamp(%s) low=0",
+      "%r = max(%a, %b)",
+      "%s = add(%a, %b) %r = clamp(%s) low=-0.5 high=1",
+      "%c = constant float32[] {-1.5} %r = mul(%a, %c)",
+      "%r = concat(%a, %b) axis=3",
+      "%r = reduce(%a) kind=mean axes=[3]",
+      "%r = reduce(%a) kind=max axes=[1,2]",
+      "%r = reduce(%a) kind=min axes=[1]",
+      "%r = reduce(%a) axes=[3]",
+      "%r = softmax(%a) axis=3",
+      "%r = softmax(%a) axis=1",
+      "%r = softmax(%a) axis=3 logarithm=true",
+      "%r = normalize(%a) epsilon=1e-5 axes=[3]",
+      "%r = normalize(%a) epsilon=1e-5 axes=[3] rms=true",
+      "%r = matmul(%a, %b) transpose_b=true",
+      "%zero = constant float32[] {0} %r = pad(%a, %zero) before=[0,1,0,2] after=[0,0,3,1]",
+      "%r = slice(%a) starts=[0,1,0,1] sizes=[1,3,5,2] steps=[1,2,1,3]",
+      "%r = pool(%a) window=[2,2] strides=[2,2] dilations=[1,1] before=[0,0] after=[0,0]",
+      "%r = pool(%a) kind=average window=[3,3] strides=[1,1] dilations=[1,1] before=[1,1] after=[1,1]",
+      "%r = reshape(%a) shape=[6,40]"};
+  for (const auto& [dtype, steps, middle] :
+       {std::tuple("uint8", 256, 128), {"int8", 256, 0}, {"uint16", 65536, 32768}}) {
+    const auto rounded = [&](std::string_view from, std::string_view to, double range, int shift) {
+      const std::string parameters = cat(", %", to, "_scale, %", to, "_zero) ");
+      return cat(" %", to, "_scale = constant float32[] {", range / steps, "} %", to, "_zero = constant ",
+                 dtype, "[] {", middle + shift, "} %", to, "_q = quantize(%", from, parameters, "%", to,
+                 " = dequantize(%", to, "_q", parameters);
+    };
+    for (const char* operation : kOperators) {
+      check({.text = cat("graph (%x: float32[1,6,5,8], %w: float32[1,6,5,8]) {", rounded("x", "a", 2.1, 3),
+                         rounded("w", "b", 2.3, -5), operation, rounded("r", "y", 3, -9), "return %y }"),
+             .tolerance = steps == 256 ? 4e-2 : 1e-3,
+             .may_use_plain_loops = true});
     }
   }
 }

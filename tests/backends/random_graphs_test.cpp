@@ -11,8 +11,7 @@ namespace sprat::testing {
 namespace {
 
 TEST_P(EveryBackend, RandomGraphsAgreeWithTheInterpreter) {
-  if (GetParam().npu_stride > 0)
-    GTEST_SKIP() << "in 16 bits their comparisons and roundings may go either way";
+  if (GetParam().is_npu) GTEST_SKIP() << "in 16 bits their comparisons and roundings may go either way";
   const auto backend = GetParam().make();
   ThreadPool pool(2);
   for (uint64_t seed = 0; seed < random_graph_count(GetParam().is_gpu ? 40 : 300); ++seed) {

@@ -198,9 +198,9 @@ void EveryBackend::check(const Case& test) {
   AssertionResult result = AssertionSuccess();
   try {
     const int index = cases_++;
-    if (GetParam().npu_stride == 0) {
+    if (!GetParam().is_npu) {
       result = agrees(*GetParam().make(), test, prepared_for(test, index));
-    } else if (index % GetParam().npu_stride == 0) {
+    } else if (!test.needs_fp32) {
       static const auto npu = GetParam().make();
       result = agrees_in_halves(*npu, test);
     }

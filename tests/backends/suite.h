@@ -34,6 +34,8 @@ struct Case {
   bool may_use_plain_loops = false;
   /// For what a GPU leaves to the next back end, though the CPU has a kernel.
   bool may_leave_gpu = false;
+  /// It magnifies roundings, as a comparison or a long recurrence does, so an NPU's 16 bits cannot pass it.
+  bool needs_fp32 = false;
 };
 
 /// For `backend` alone, or a GPU with the reference behind it.

@@ -25,8 +25,8 @@ std::vector<NamedBackend> backends_under_test() {
   if (const char* configuration = std::getenv("SPRAT_TEST_VULKAN")) {
     return {{"vulkan", [configuration] { return vulkan_as_asked(configuration); }, true}};
   }
-  if (const char* stride = std::getenv("SPRAT_TEST_QNN")) {
-    return {{"qnn", [] { return devices::backend_named("qnn"); }, false, std::stoi(stride)}};
+  if (const char* configuration = std::getenv("SPRAT_TEST_QNN")) {
+    return {{"qnn", [configuration] { return devices::backend_named(configuration); }, false, true}};
   }
   std::vector<NamedBackend> backends;
   for (const cpu::KernelSet* kernels : kernel_sets()) {

@@ -16,12 +16,11 @@ struct NamedBackend {
   std::function<std::shared_ptr<const backend::Backend>()> make;
   /// It may refuse rare nodes, and is held only to what Vulkan promises of floats.
   bool is_gpu = false;
-  /// Not 0 for an NPU. Its emulator is slow, so it gets only one in so many of each test's cases.
-  int npu_stride = 0;
+  /// It takes what it likes, and computes floats in 16 bits.
+  bool is_npu = false;
 };
 
-/// The CPU's that this machine can run; or the configuration in SPRAT_TEST_VULKAN; or QNN, if SPRAT_TEST_QNN
-/// holds its stride.
+/// The CPU's that this machine can run; or else the configuration in SPRAT_TEST_VULKAN or SPRAT_TEST_QNN.
 std::vector<NamedBackend> backends_under_test();
 
 }  // namespace sprat::testing

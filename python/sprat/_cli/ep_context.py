@@ -108,4 +108,4 @@ def ep_context_model(model: Model, binary: "QnnBinary") -> bytes:
     body = helper.make_graph(glue.nodes, "qnn", inputs, outputs, value_info=glue.types)
     opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
     made = helper.make_model(body, opset_imports=opsets, ir_version=8, producer_name="sprat")
-    return made.SerializeToString()
+    return bytes(made.SerializeToString())

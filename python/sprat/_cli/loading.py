@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from sprat import _core
 from sprat._calls import begin, finish
 from sprat._cli import terminal
+from sprat._cli.dynamic_sizes import DynamicSizes, fixed_shapes
 from sprat._compile import MAIN_METHOD
 from sprat._errors import refusal
 from sprat._load import LoadOptions, loading
@@ -24,6 +25,8 @@ class LoadedModel:
     native: _core.Method
     threads: int
     seconds: float
+    #: Those of --size and --shape that are still to be applied to the inputs.
+    sizes: DynamicSizes
 
 
 def load_model(
@@ -35,6 +38,8 @@ def load_model(
     precision: str | None = None,
     placement: "Placement | None" = None,
     cache: Path | None = None,
+    sizes: list[str] | None = None,
+    shapes: list[str] | None = None,
     dump_passes: Path | None = None,
     keeps_text: bool = False,
 ) -> LoadedModel:
@@ -44,6 +49,9 @@ def load_model(
         "precision": precision,
         "cache": cache,
     }
+    needs_fixed_shapes = any(name.split(":")[0] == "qnn" for name in options["backends"] or ())
+    if needs_fixed_shapes and isinstance(source, Path) and not _core.is_binary(str(source)):
+        options["shapes"], sizes, shapes = fixed_shapes(source, sizes, shapes), None, None
     if dump_passes:
         dump_passes.mkdir(parents=True, exist_ok=True)
     with terminal.working("Loading"):
@@ -60,8 +68,9 @@ def load_model(
         raise refusal(
             "invalid_argument", f"the model has the methods {listed}; choose one with --method"
         )
-    native = model._native
-    return LoadedModel(model.methods[chosen], native.method(chosen), native.threads, seconds)
+    native, found = model._native, model.methods[chosen]
+    settled = DynamicSizes(found.inputs, sizes, shapes)
+    return LoadedModel(found, native.method(chosen), native.threads, seconds, settled)
 
 
 def backend_names(backends: str | None) -> list[str] | None:

@@ -7,7 +7,6 @@ import typer
 
 from sprat import _core
 from sprat._cli import options, terminal, units
-from sprat._cli.dynamic_sizes import DynamicSizes
 from sprat._cli.gpu_report import measure_gpu, show_gpu
 from sprat._cli.inputs import gather_inputs
 from sprat._cli.loading import load_model, placement_from
@@ -48,11 +47,11 @@ def bench(
         backends=backends,
         precision=precision,
         placement=placement,
+        sizes=sizes,
+        shapes=shapes,
     )
     specs = loaded.model.inputs
-    given = gather_inputs(
-        specs, input_files, DynamicSizes(specs, sizes, shapes), pictures=PictureOptions(), seed=seed
-    )
+    given = gather_inputs(specs, input_files, loaded.sizes, pictures=PictureOptions(), seed=seed)
     inputs = conforming_inputs(given, specs)  # So that no run is timed with a conversion.
     input_shapes = {name: list(array.shape) for name, array in inputs.items()}
 

@@ -74,6 +74,8 @@ def inspect(
         method=method,
         backends=backends,
         placement=placement,
+        sizes=sizes,
+        shapes=shapes,
         dump_passes=dump_passes,
         keeps_text=graph,
     )
@@ -83,7 +85,7 @@ def inspect(
         return
 
     specs = loaded.model.inputs
-    description = loaded.native.describe(_settled_shapes(specs, DynamicSizes(specs, sizes, shapes)))
+    description = loaded.native.describe(_settled_shapes(specs, loaded.sizes))
     if not description["steps"] and not summary:
         try:
             loaded.native.text()

@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from sprat._cli import options, picture_options, terminal
-from sprat._cli.dynamic_sizes import DynamicSizes
 from sprat._cli.inputs import gather_inputs
 from sprat._cli.labels import read_labels
 from sprat._cli.loading import load_model, placement_from
@@ -82,17 +81,19 @@ def run(
         backends=backends,
         precision=precision,
         placement=placement,
+        sizes=sizes,
+        shapes=shapes,
         dump_passes=dump_passes,
-    ).model
+    )
     inputs = gather_inputs(
-        loaded.inputs,
+        loaded.model.inputs,
         input_files,
-        DynamicSizes(loaded.inputs, sizes, shapes),
+        loaded.sizes,
         pictures=pictures,
         seed=seed if random else None,
     )
     with terminal.working("Running"):
-        outputs = loaded.run(inputs)
+        outputs = loaded.model.run(inputs)
 
     if output:
         write_npz(output, dict(outputs))

@@ -115,7 +115,7 @@ void add_graph(const Device& device, abi::Handle context, const GraphSpec& spec)
   }
   // The status is no guide: a graph that QNN cannot map gets that for a lack of memory.
   fail(ErrorCode::unsupported, "QNN cannot finalise the graph ", spec.name, " for ", device.soc.name, ": ",
-       complaints.reason(status), "; leave some of its nodes to the CPU");
+       complaints.reason(status), "; exclude that node from this back end");
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 
 #include "backends/qnn/device/complaints.h"
 #include "backends/qnn/device/npu.h"
+#include "base/exiting.h"
 
 namespace sprat::qnn {
 namespace {
@@ -37,6 +38,7 @@ constexpr std::array<Clocks, 4> kClocks = {{{abi::kLowVoltage, true, 1000},
 HandleCounts handle_counts() { return {backends_created, backends_freed, devices_created, devices_freed}; }
 
 void Release::operator()(abi::Handle handle) const {
+  if (process_is_exiting()) return;
   // Nothing can be done about a failure, and QNN logs it.
   const abi::Status status = call ? call(handle) : call_with_profile(handle, nullptr);
   if (status == 0 && count) ++*count;
@@ -110,7 +112,7 @@ void Device::vote_for_clocks() {
 }
 
 void Device::withdraw_vote() {
-  if (clocks_) clocks_->free_voter(voter_);
+  if (clocks_ && !process_is_exiting()) clocks_->free_voter(voter_);
 }
 
 }  // namespace sprat::qnn

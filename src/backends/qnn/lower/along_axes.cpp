@@ -1,11 +1,29 @@
 #include <array>
 #include <numeric>
 
+#include "backends/qnn/lower/encoding.h"
 #include "backends/qnn/lower/operators.h"
 #include "backends/qnn/lower/refusal.h"
 #include "base/arithmetic.h"
 
 namespace sprat::qnn {
+namespace {
+
+// QNN's own is far off for unlikely classes.
+TensorId log_softmax(Lowering& lowering, TensorId x, int64_t axis) {
+  if (lowering.is_quantized()) refuse("the scales of its steps are unknown");
+  const ir::Ints shape = lowering.builder().shape(x);
+  ir::Ints rows = shape;
+  rows[axis] = 1;
+  const std::vector<Parameter> along = {{"axes", unsigned_list({axis})}, {"keep_dims", true}};
+  const TensorId shifted =
+      lowering.add("ElementWiseSubtract", {x, lowering.add("ReduceMax", {x}, along, rows)}, {}, shape);
+  const TensorId sums = lowering.add("ReduceSum", {add_exp(lowering, shifted)}, along, rows);
+  return lowering.add("ElementWiseSubtract", {shifted, lowering.add("ElementWiseLog", {sums}, {}, rows)}, {},
+                      shape);
+}
+
+}  // namespace
 
 TensorId lower_reduce(Lowering& lowering, const ir::Node& node) {
   constexpr std::array<std::string_view, 5> kTypes = {"ReduceSum", "ReduceMean", "", "ReduceMin",
@@ -22,13 +40,18 @@ TensorId lower_reduce(Lowering& lowering, const ir::Node& node) {
 TensorId lower_softmax(Lowering& lowering, const ir::Node& node) {
   const auto& [axis, logarithm] = node.attrs<ir::SoftmaxAttrs>();
   SpecBuilder& builder = lowering.builder();
+  if (logarithm) return log_softmax(lowering, lowering.operand(node.input(0)), axis);
   // It works along the last axis alone, so the two change places.
   ir::Ints perm(node.output()->rank());
   std::iota(perm.begin(), perm.end(), 0);
   std::swap(perm[axis], perm.back());
   const TensorId x = builder.transpose(lowering.operand(node.input(0)), perm);
-  const TensorId y = lowering.add(logarithm ? "LogSoftmax" : "Softmax", {x},
-                                  {{"axis", static_cast<uint32_t>(perm.size() - 1)}}, builder.shape(x));
+  // QNN ignores the zero point of its result, so that must be the least integer.
+  Format format = lowering.result_format();
+  if (format.quantization && format.quantization->zero_points[0] != lowest_of(format.dtype))
+    format.quantization = {{1 / static_cast<float>(count_of_steps(format.dtype))}, {lowest_of(format.dtype)}};
+  const TensorId y = builder.add_op("Softmax", {x}, {{"axis", static_cast<uint32_t>(perm.size() - 1)}},
+                                    format, builder.shape(x));
   return builder.transpose(y, perm);
 }
 
@@ -50,6 +73,13 @@ TensorId lower_normalize(Lowering& lowering, const ir::Node& node) {
       refuse("it needs a scale and a bias of just the normalised axes");
     inputs.push_back(builder.reshape(lowering.operand(operand), {length}));
   }
+  // QNN's RmsNorm takes a bias, but does not add it.
+  std::optional<TensorId> late_bias;
+  if (rms && inputs.size() == 3) {
+    if (lowering.is_quantized()) refuse("the scale before its bias is unknown");
+    late_bias = inputs.back();
+    inputs.pop_back();
+  }
   // The NPU wants both.
   while (inputs.size() < 3) {
     const bool is_scale = inputs.size() == 1;
@@ -61,7 +91,7 @@ TensorId lower_normalize(Lowering& lowering, const ir::Node& node) {
   const TensorId y =
       lowering.add(rms ? "RmsNorm" : "LayerNorm", inputs,
                    {{"epsilon", epsilon}, {"axes", unsigned_list({std::ssize(rows) - 1})}}, rows);
-  return builder.reshape(y, shape);
+  return builder.reshape(late_bias ? lowering.add("ElementWiseAdd", {y, *late_bias}, {}, rows) : y, shape);
 }
 
 }  // namespace sprat::qnn

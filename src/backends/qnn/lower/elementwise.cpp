@@ -16,7 +16,7 @@ constexpr std::pair<Op, std::string_view> kSameOperators[] = {
     {Op::floor, "ElementWiseFloor"},
     {Op::ceil, "ElementWiseCeil"},
     {Op::sqrt, "ElementWiseSquareRoot"},
-    {Op::exp, "ElementWiseExp"},
+
     {Op::log, "ElementWiseLog"},
     {Op::tanh, "Tanh"},
     {Op::sigmoid, "Sigmoid"},
@@ -52,12 +52,32 @@ TensorId lower_cast(Lowering& lowering, const ir::Node& node, TensorId x) {
 
 TensorId add_clamp(Lowering& lowering, TensorId x, const ir::ClampAttrs& range) {
   const ir::Ints shape = lowering.builder().shape(x);
-  if (range == ir::ClampAttrs{.low = 0}) return lowering.add("Relu", {x}, {}, shape);
   if (!std::islessequal(range.low, range.high)) refuse("its bounds are not in order");
+  if (lowering.is_quantized()) {
+    // QNN would merge a ReLU into the operator before it, and count on saturation for its bounds.
+    for (const auto& [type, bound] :
+         {std::pair("ElementWiseMaximum", range.low), {"ElementWiseMinimum", range.high}}) {
+      if (std::isinf(bound)) continue;
+      const auto& [dtype, fixed] = lowering.result_format();
+      const double steps = std::round(bound / fixed->scales[0]) + static_cast<double>(fixed->zero_points[0]);
+      const double kept =
+          std::clamp<double>(steps, lowest_of(dtype), lowest_of(dtype) + count_of_steps(dtype));
+      const Weight number = {ir::Tensor::scalar(dtype, kept), fixed};
+      x = lowering.add(type, {x, lowering.builder().add_constant(number)}, {}, shape);
+    }
+    return x;
+  }
+  if (range == ir::ClampAttrs{.low = 0}) return lowering.add("Relu", {x}, {}, shape);
   constexpr float kFar = 65504;  // As far as a float16 goes.
   return lowering.add("ReluMinMax", {x},
                       {{"min_value", std::max(range.low, -kFar)}, {"max_value", std::min(range.high, kFar)}},
                       shape);
+}
+
+TensorId add_exp(Lowering& lowering, TensorId x) {
+  // Beyond these a float16 is 0 or infinite anyway, and far beyond them QNN's result wraps around.
+  if (!lowering.is_quantized()) x = add_clamp(lowering, x, {-20, 12});
+  return lowering.add("ElementWiseExp", {x}, {}, lowering.builder().shape(x));
 }
 
 TensorId lower_elementwise(Lowering& lowering, const ir::Node& node) {
@@ -68,6 +88,7 @@ TensorId lower_elementwise(Lowering& lowering, const ir::Node& node) {
   }
   if (node.op() == Op::cast) return lower_cast(lowering, node, inputs[0]);
   if (node.op() == Op::clamp) return add_clamp(lowering, inputs[0], node.attrs<ir::ClampAttrs>());
+  if (node.op() == Op::exp) return add_exp(lowering, inputs[0]);
   if (node.op() == Op::silu) {
     if (lowering.is_quantized()) refuse("the scale of its sigmoid is unknown");
     inputs.push_back(lowering.add("Sigmoid", inputs, {}, result_shape(node)));

@@ -8,6 +8,11 @@ namespace sprat::qnn {
 
 /// Integers of up to 16 bits, which QNN holds as fixed-point numbers.
 bool is_fixed_point(DType dtype);
+/// From the least of such a type to the greatest.
+inline int32_t count_of_steps(DType dtype) { return (1 << 8 * size_of(dtype)) - 1; }
+inline int32_t lowest_of(DType dtype) {
+  return dtype == DType::i8 || dtype == DType::i16 ? -(count_of_steps(dtype) + 1) / 2 : 0;
+}
 
 /// Its result has only elements of its first operand.
 bool only_moves(const ir::Node* node);

@@ -45,12 +45,11 @@ std::string port_name(const Value* value) {
 
 // Whether the quantise's own saturation does all that the clamp would.
 bool saturates(const Format& format, const ir::ClampAttrs& clamp) {
-  const double count = 1 << 8 * size_of(format.dtype);
-  const double lowest = format.dtype == DType::i8 || format.dtype == DType::i16 ? -count / 2 : 0;
+  const double lowest = lowest_of(format.dtype);
   const auto steps = [&](float real) {
     return real / format.quantization->scales[0] + static_cast<double>(format.quantization->zero_points[0]);
   };
-  return steps(clamp.low) < lowest + 0.5 && steps(clamp.high) > lowest + count - 1.5;
+  return steps(clamp.low) < lowest + 0.5 && steps(clamp.high) > lowest + count_of_steps(format.dtype) - 0.5;
 }
 
 }  // namespace

@@ -14,6 +14,8 @@ TensorId lower_slice(SpecBuilder& builder, const ir::Node& node, TensorId x) {
     const int64_t size = sizes[axis].value();
     const int64_t step = size == 1 ? 1 : steps[axis];
     if (step < 0) refuse("it slices only forward");
+    if (step > 1 && builder.format(x).dtype == DType::i32)
+      refuse("it slices wide integers only with a step of 1");
     const int64_t start = starts[axis].value();
     for (const int64_t number : {start, start + (size - 1) * step + 1, step})
       ranges.push_back(static_cast<int32_t>(number));
@@ -32,20 +34,28 @@ TensorId lower_broadcast(SpecBuilder& builder, const ir::Node& node, TensorId x)
              : builder.add_move("Tile", {x}, {{"multiples", unsigned_list(multiples)}}, shape);
 }
 
+TensorId add_zeros(SpecBuilder& builder, TensorId x, const ir::Ints& before, const ir::Ints& after) {
+  ir::Ints amounts;
+  ir::Ints shape = builder.shape(x);
+  for (size_t axis = 0; axis < before.size(); ++axis) {
+    if (before[axis] < 0 || after[axis] < 0) refuse("it pads only outward");
+    amounts.insert(amounts.end(), {before[axis], after[axis]});
+    shape[axis] += before[axis] + after[axis];
+  }
+  if (shape == builder.shape(x)) return x;
+  std::vector<Parameter> parameters = {{"scheme", uint32_t{0}},
+                                       {"pad_amount", unsigned_list(amounts, {std::ssize(before), 2})}};
+  if (const std::optional<Quantization> fixed = builder.format(x).quantization)
+    parameters.push_back({"pad_constant_value", fixed->zero_points[0]});
+  return builder.add_move("Pad", {x}, parameters, shape);
+}
+
 TensorId lower_pad(Lowering& lowering, const ir::Node& node, TensorId x) {
   const auto& [before, after, mode] = node.attrs<ir::PadAttrs>();
   const ir::Tensor* fill = node.input(1)->constant();
   if (mode != ir::PadMode::constant || !fill || fill->number_at(0) != 0 || !is_float(fill->dtype()))
     refuse("it pads only floats, with zeros");
-  ir::Ints amounts;
-  for (size_t axis = 0; axis < before.size(); ++axis)
-    amounts.insert(amounts.end(), {before[axis].value(), after[axis].value()});
-  if (amounts.empty() || std::ranges::min(amounts) < 0) refuse("it pads only outward");
-  std::vector<Parameter> parameters = {{"scheme", uint32_t{0}},
-                                       {"pad_amount", unsigned_list(amounts, {std::ssize(before), 2})}};
-  if (const std::optional<Quantization> fixed = lowering.builder().format(x).quantization)
-    parameters.push_back({"pad_constant_value", fixed->zero_points[0]});
-  return lowering.builder().add_move("Pad", {x}, parameters, result_shape(node));
+  return add_zeros(lowering.builder(), x, ir::to_ints(before), ir::to_ints(after));
 }
 
 TensorId lower_concat(Lowering& lowering, const ir::Node& node) {
@@ -56,12 +66,17 @@ TensorId lower_concat(Lowering& lowering, const ir::Node& node) {
                       result_shape(node));
 }
 
-// QNN's gather, with a vector of indices.
+// QNN's gather is wrong along an inner axis, so it gets the rows of a matrix, and a vector of indices.
 TensorId gathered(SpecBuilder& builder, TensorId x, int64_t axis, TensorId indices, const ir::Ints& result) {
-  ir::Ints shape = builder.shape(x);
-  shape[axis] = builder.shape(indices)[0];
-  return builder.reshape(
-      builder.add_move("Gather", {x, indices}, {{"axis", static_cast<int32_t>(axis)}}, shape), result);
+  const ir::Ints shape = builder.shape(x);
+  const int64_t outer = product(std::span(shape).first(axis));
+  const int64_t inner = product(std::span(shape).subspan(axis + 1));
+  const int64_t count = builder.shape(indices)[0];
+  if (outer > 1) x = builder.transpose(builder.reshape(x, {outer, shape[axis], inner}), {1, 0, 2});
+  TensorId rows = builder.add_move("Gather", {builder.reshape(x, {shape[axis], outer * inner}), indices},
+                                   {{"axis", int32_t{0}}}, {count, outer * inner});
+  if (outer > 1) rows = builder.transpose(builder.reshape(rows, {count, outer, inner}), {1, 0, 2});
+  return builder.reshape(rows, result);
 }
 
 TensorId lower_gather(Lowering& lowering, const ir::Node& node, TensorId x) {

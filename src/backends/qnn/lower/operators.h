@@ -12,6 +12,8 @@ bool may_give_integers(ir::Op op);
 
 TensorId add_clamp(Lowering& lowering, TensorId x, const ir::ClampAttrs& range);
 
+TensorId add_exp(Lowering& lowering, TensorId x);
+
 // By family.
 TensorId lower_elementwise(Lowering& lowering, const ir::Node& node);
 TensorId lower_movement(Lowering& lowering, const ir::Node& node);

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "backends/qnn/lower/encoding.h"
 #include "backends/qnn/lower/refusal.h"
 #include "base/arithmetic.h"
 #include "host/evaluate.h"
@@ -107,9 +108,9 @@ Weight Weight::as_bias(const Quantization& data_scale, const Quantization& weigh
 
 Weight Weight::as_fixed_point(DType dtype) const {
   const auto real = static_cast<float>(data.number_at(0));
-  const int32_t steps = (1 << 8 * size_of(dtype)) - 1;
-  const int32_t lowest = dtype == DType::i8 || dtype == DType::i16 ? -(steps + 1) / 2 : 0;
-  const float scale = real == 0 ? 1 : std::abs(real) / static_cast<float>(steps);
+  const int32_t steps = count_of_steps(dtype);
+  const int32_t lowest = lowest_of(dtype);
+  const float scale = (real == 0 ? 1 : std::abs(real)) / static_cast<float>(steps);
   if (!std::isnormal(scale)) refuse("integers cannot hold the constant ", real);
   return {ir::Tensor::scalar(dtype, real > 0 ? lowest + steps : lowest).reshaped(shape()),
           Quantization{{scale}, {real < 0 ? lowest + steps : lowest}}};

@@ -18,6 +18,30 @@ ir::Tensor padding_of(const ir::Ints& before, const ir::Ints& after) {
   return unsigned_list({before[0], after[0], before[1], after[1]}, {2, 2});
 }
 
+// QNN validates more than these two allow, and then computes it wrongly or crashes.
+void check_convolution(Lowering& lowering, TensorId x, const ir::Ints& window, const ir::Ints& strides,
+                       bool is_grouped, int64_t filters) {
+  const int64_t width = lowering.builder().shape(x)[2];
+  if ((width == 1 && std::max(window[1], strides[1]) > 1) || (filters == 1 && width <= window[1]))
+    refuse("its convolutions are wrong across so narrow a width");
+  const int64_t stride = std::ranges::max(strides);
+  if (is_grouped &&
+      ((stride > 1 && std::ranges::max(window) < 3) || (stride > 2 && !lowering.is_quantized())))
+    refuse("its grouped convolutions are wrong with such a stride");
+}
+
+void check_float_maxima(const ir::Ints& data, const ir::Ints& window, const ir::Ints& strides,
+                        const ir::Ints& before, const ir::Ints& after) {
+  const bool is_padded = std::ranges::max(before) + std::ranges::max(after) > 0;
+  const bool is_usual = window[0] == window[1] && (window[0] <= 3 || std::ranges::max(strides) == 1);
+  for (size_t axis = 0; axis < 2 && is_padded; ++axis) {
+    const int64_t length = window[axis];
+    if (!is_usual || length > data[axis + 1] || before[axis] > (length % 2 == 0 ? 0 : length / 2) ||
+        after[axis] > length / 2)
+      refuse("its maxima of floats are wrong with such padding");
+  }
+}
+
 // Takes a node's data to [batch, height, width, channels], and its result back.
 class Pictures {
  public:
@@ -61,12 +85,19 @@ TensorId lower_conv(Lowering& lowering, const ir::Node& node) {
   ir::Ints shape = filters->shape();
   if (shape.size() == 3) shape.insert(shape.begin() + 2, 1);
   const bool is_depthwise = attrs.groups > 1 && shape[1] == 1 && shape[0] == attrs.groups;
+  for (size_t axis = 0; axis < attrs.strides.size(); ++axis) {
+    const int64_t extent = (filters->shape()[axis + 2] - 1) * attrs.dilations[axis] + 1;
+    if (std::max(attrs.before[axis].value(), attrs.after[axis].value()) >= extent)
+      refuse("a window holds only padding");
+  }
+  const ir::Ints strides = over_two_axes(attrs.strides);
+  check_convolution(lowering, pictures.data(), {shape[2], shape[3]}, strides, attrs.groups > 1, shape[0]);
 
   std::vector inputs = {pictures.data(), lowering.builder().add_constant(filters->reshaped(shape).transposed(
                                              {2, 3, 1, 0}, lowering.is_final()))};
   if (node.inputs().size() > 2) inputs.push_back(add_bias(lowering, node.input(2), inputs[0], inputs[1]));
   std::vector<Parameter> parameters = {
-      {"stride", unsigned_list(over_two_axes(attrs.strides))},
+      {"stride", unsigned_list(strides)},
       {"dilation", unsigned_list(over_two_axes(attrs.dilations))},
       {"pad_amount",
        padding_of(over_two_axes(ir::to_ints(attrs.before), 0), over_two_axes(ir::to_ints(attrs.after), 0))}};
@@ -77,31 +108,65 @@ TensorId lower_conv(Lowering& lowering, const ir::Node& node) {
 
 TensorId lower_pool(Lowering& lowering, const ir::Node& node) {
   const auto& attrs = node.attrs<ir::PoolAttrs>();
+  SpecBuilder& builder = lowering.builder();
   const Pictures pictures(lowering, node, attrs.channels_last);
   if (std::ranges::max(attrs.dilations) > 1) refuse("it has no dilated pools");
   const ir::Ints window = over_two_axes(attrs.window);
   const ir::Ints strides = over_two_axes(attrs.strides);
   const ir::Ints before = over_two_axes(ir::to_ints(attrs.before), 0);
-  const ir::Ints stated = over_two_axes(ir::to_ints(attrs.after), 0);
-  // A last, partial window becomes padding.
-  ir::Ints after = stated;
+  ir::Ints after = over_two_axes(ir::to_ints(attrs.after), 0);
+  // For each place along each axis: the window's length, over the number of its elements that an average
+  // counts.
+  std::array<std::vector<float>, 2> gains;
   for (size_t axis = 0; axis < 2; ++axis) {
-    const int64_t reach = (pictures.result()[axis + 1] - 1) * strides[axis] + window[axis];
-    after[axis] =
-        std::max(after[axis], reach - before[axis] - lowering.builder().shape(pictures.data())[axis + 1]);
-    if (std::max(before[axis], after[axis]) >= window[axis]) refuse("a window holds only padding");
+    const int64_t size = builder.shape(pictures.data())[axis + 1];
+    const int64_t first = attrs.count_padding ? -before[axis] : 0;
+    const int64_t end = size + (attrs.count_padding ? after[axis] : 0);
+    for (int64_t place = 0; place < pictures.result()[axis + 1]; ++place) {
+      const int64_t start = place * strides[axis] - before[axis];
+      if (start >= size || start + window[axis] <= 0) refuse("a window holds only padding");
+      gains.at(axis).push_back(
+          static_cast<float>(window[axis]) /
+          static_cast<float>(std::min(start + window[axis], end) - std::max(start, first)));
+      after[axis] = std::max(after[axis], start + window[axis] - size);  // A last, partial window.
+    }
   }
   std::vector<Parameter> parameters = {{"filter_size", unsigned_list(window)},
-                                       {"stride", unsigned_list(strides)},
-                                       {"pad_amount", padding_of(before, after)}};
-  if (attrs.kind == ir::PoolKind::max)
-    return pictures.restored(
-        lowering.builder().add_move("PoolMax2d", {pictures.data()}, parameters, pictures.result()));
+                                       {"stride", unsigned_list(strides)}};
+  if (attrs.kind == ir::PoolKind::max) {
+    if (!lowering.is_quantized())
+      check_float_maxima(builder.shape(pictures.data()), window, strides, before, after);
+    parameters.push_back({"pad_amount", padding_of(before, after)});
+    return pictures.restored(builder.add_move("PoolMax2d", {pictures.data()}, parameters, pictures.result()));
+  }
 
-  const bool counts_padding = attrs.count_padding && std::ranges::max(before) + std::ranges::max(stated) > 0;
-  if (counts_padding && after != stated) refuse("its averages count all of the padding, or none");
-  parameters.push_back({"count_pad_for_edges", counts_padding});
-  return pictures.restored(lowering.add("PoolAvg2d", {pictures.data()}, parameters, pictures.result()));
+  if (std::ranges::max(before) == 0 && std::ranges::max(after) == 0) {
+    parameters.push_back({"pad_amount", padding_of(before, after)});
+    return pictures.restored(lowering.add("PoolAvg2d", {pictures.data()}, parameters, pictures.result()));
+  }
+
+  // QNN's averages are often wrong with padding, so this one is a convolution.
+  check_convolution(lowering, pictures.data(), window, strides, true, pictures.result()[3]);
+  const int64_t area = window[0] * window[1];
+  const int64_t channels = pictures.result()[3];
+  const Weight even = {
+      ir::Tensor::of({window[0], window[1], 1, channels}, std::vector<uint8_t>(area * channels, 255)),
+      Quantization{{1 / (255 * static_cast<float>(area))}, {0}}};
+  const TensorId filters =
+      builder.add_constant(lowering.is_quantized() ? even : even.as_floats(node.output()->dtype()));
+  const TensorId averages = lowering.add(
+      "DepthWiseConv2d", {pictures.data(), filters},
+      {{"stride", unsigned_list(strides)}, {"pad_amount", padding_of(before, after)}}, pictures.result());
+  std::vector<float> factors;
+  for (const float down : gains[0]) {
+    for (const float across : gains[1]) factors.push_back(down * across);
+  }
+  if (std::ranges::max(factors) == 1) return pictures.restored(averages);
+  if (lowering.is_quantized()) refuse("its averages over the padding would be rounded twice");
+  const Weight corrections = {ir::Tensor::of({1, std::ssize(gains[0]), std::ssize(gains[1]), 1}, factors)};
+  return pictures.restored(lowering.add(
+      "ElementWiseMultiply", {averages, builder.add_constant(corrections.as_floats(node.output()->dtype()))},
+      {}, pictures.result()));
 }
 
 }  // namespace sprat::qnn

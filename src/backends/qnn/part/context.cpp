@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "backends/qnn/part/blame.h"
 #include "backends/qnn/part/call.h"
 #include "base/checksum.h"
 
@@ -36,7 +37,7 @@ Context::Context(const Npu& npu, std::vector<ir::Graph> parts) : npu_(npu) {
     graphs.push_back(std::move(lowered.graph));
     part = {};
   }
-  const std::vector<std::byte> bytes = npu.compile(std::exchange(graphs, {}));
+  const std::vector<std::byte> bytes = compile_or_blame(npu, std::exchange(graphs, {}));
   own_ = Memory(std::ssize(bytes));
   std::ranges::copy(bytes, own_.data());
   binary_ = {own_.data(), bytes.size()};

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "base/exiting.h"
+
 namespace sprat::vulkan {
 namespace {
 
@@ -159,7 +161,7 @@ void Device::retire() {
 }
 
 void Device::destroy(Objects::iterator entry) noexcept {
-  if (is_forked()) return;
+  if (is_forked() || process_is_exiting()) return;
   const std::lock_guard lock(mutex_);
   if (*entry) (*entry)();
   objects_.erase(entry);

@@ -5,6 +5,7 @@
 
 #include "backends/vulkan/device/gpu_memory.h"
 #include "backends/vulkan/device/recording.h"
+#include "base/exiting.h"
 #include "base/log.h"
 #include "base/signal.h"
 
@@ -20,7 +21,7 @@ std::shared_ptr<Gpu> Gpu::make(std::unique_ptr<Instance> instance, const Handles
                                const Options& options) {
   // The child of a fork has none of its threads, or the driver's, to wait for.
   const auto close = [](const Gpu* gpu) {
-    if (!gpu->device.is_forked()) delete gpu;
+    if (!gpu->device.is_forked() && !process_is_exiting()) delete gpu;
   };
   return {new Gpu(std::move(instance), handles, options), close};
 }
