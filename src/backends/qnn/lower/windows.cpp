@@ -86,9 +86,11 @@ TensorId lower_conv(Lowering& lowering, const ir::Node& node) {
   if (shape.size() == 3) shape.insert(shape.begin() + 2, 1);
   const bool is_depthwise = attrs.groups > 1 && shape[1] == 1 && shape[0] == attrs.groups;
   for (size_t axis = 0; axis < attrs.strides.size(); ++axis) {
+    const int64_t padding = std::max(attrs.before[axis].value(), attrs.after[axis].value());
     const int64_t extent = (filters->shape()[axis + 2] - 1) * attrs.dilations[axis] + 1;
-    if (std::max(attrs.before[axis].value(), attrs.after[axis].value()) >= extent)
-      refuse("a window holds only padding");
+    if (padding >= extent) refuse("a window holds only padding");
+    if (padding > 0 && attrs.strides[axis] > extent)
+      refuse("its padded convolutions fail where they skip elements");
   }
   const ir::Ints strides = over_two_axes(attrs.strides);
   check_convolution(lowering, pictures.data(), {shape[2], shape[3]}, strides, attrs.groups > 1, shape[0]);
@@ -111,6 +113,8 @@ TensorId lower_pool(Lowering& lowering, const ir::Node& node) {
   SpecBuilder& builder = lowering.builder();
   const Pictures pictures(lowering, node, attrs.channels_last);
   if (std::ranges::max(attrs.dilations) > 1) refuse("it has no dilated pools");
+  if (!std::ranges::equal(attrs.strides, attrs.window, std::less_equal()))
+    refuse("its pools may crash where they skip elements");
   const ir::Ints window = over_two_axes(attrs.window);
   const ir::Ints strides = over_two_axes(attrs.strides);
   const ir::Ints before = over_two_axes(ir::to_ints(attrs.before), 0);
@@ -140,12 +144,12 @@ TensorId lower_pool(Lowering& lowering, const ir::Node& node) {
     return pictures.restored(builder.add_move("PoolMax2d", {pictures.data()}, parameters, pictures.result()));
   }
 
-  if (std::ranges::max(before) == 0 && std::ranges::max(after) == 0) {
+  if (std::ranges::max(before) == 0 && std::ranges::max(after) == 0 && window[0] == window[1]) {
     parameters.push_back({"pad_amount", padding_of(before, after)});
     return pictures.restored(lowering.add("PoolAvg2d", {pictures.data()}, parameters, pictures.result()));
   }
 
-  // QNN's averages are often wrong with padding, so this one is a convolution.
+  // QNN's averages are often wrong with padding or an oblong window, so this one is a convolution.
   check_convolution(lowering, pictures.data(), window, strides, true, pictures.result()[3]);
   const int64_t area = window[0] * window[1];
   const int64_t channels = pictures.result()[3];
