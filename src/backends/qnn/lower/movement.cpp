@@ -7,8 +7,30 @@
 namespace sprat::qnn {
 namespace {
 
+// A run of positions along one axis, as a range of a matrix's columns.
+TensorId cut_columns(SpecBuilder& builder, TensorId x, int64_t axis, int64_t start, const ir::Ints& result) {
+  const ir::Ints shape = builder.shape(x);
+  const auto rows = static_cast<int32_t>(product(std::span(shape).first(axis)));
+  const auto inner = static_cast<int32_t>(product(std::span(shape).subspan(axis + 1)));
+  const auto first = static_cast<int32_t>(start) * inner;
+  const auto columns = static_cast<int32_t>(result[axis]) * inner;
+  const auto ranges = ir::Tensor::of<int32_t>({2, 3}, {0, rows, 1, first, first + columns, 1});
+  const TensorId matrix = builder.reshape(x, {rows, shape[axis] * inner});
+  return builder.reshape(builder.add_move("StridedSlice", {matrix}, {{"ranges", ranges}}, {rows, columns}),
+                         result);
+}
+
 TensorId lower_slice(SpecBuilder& builder, const ir::Node& node, TensorId x) {
   const auto& [starts, sizes, steps] = node.attrs<ir::SliceAttrs>();
+  const ir::Ints shape = builder.shape(x);
+  const ir::Ints result = result_shape(node);
+  // QNN takes a first axis for a batch, and compiles a long one several times more slowly.
+  const int64_t cut = std::ranges::mismatch(result, shape).in1 - result.begin();
+  if (shape[0] > 1 && cut > 0 && cut + 2 < std::ssize(result) &&
+      std::ranges::count(steps, 1) == std::ssize(steps) &&
+      std::equal(result.begin() + cut + 1, result.end(), shape.begin() + cut + 1)) {
+    return cut_columns(builder, x, cut, starts[cut].value(), result);
+  }
   std::vector<int32_t> ranges;
   for (size_t axis = 0; axis < steps.size(); ++axis) {
     const int64_t size = sizes[axis].value();
