@@ -36,8 +36,10 @@ else()
 endif()
 if(sprat_glslang_libraries)
   target_compile_definitions(sprat_glsl PRIVATE SPRAT_HAS_GLSLANG)
-  # glslang is built without type information, which that check would need.
-  target_compile_options(sprat_glsl PRIVATE "$<$<BOOL:${SPRAT_SANITIZE}>:-fno-sanitize=vptr>")
+  if(SPRAT_SANITIZE)
+    # glslang is built without type information, which that check would need.
+    target_compile_options(sprat_glsl PRIVATE -fno-sanitize=vptr)
+  endif()
   target_include_directories(sprat_glsl SYSTEM PRIVATE "${SPRAT_GLSLANG_HEADERS}")
   target_link_libraries(sprat_glsl PUBLIC ${sprat_glslang_libraries})
 endif()

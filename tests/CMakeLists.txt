@@ -75,7 +75,7 @@ endforeach()
 
 sprat_find_qnn(qnn_folder)
 sprat_tests(backends/qnn sprat_compiler sprat_harness fake_qnn)
-target_compile_definitions(qnn_tests PRIVATE
+target_compile_definitions(qnn_tests PRIVATE SPRAT_ROOT="${PROJECT_SOURCE_DIR}"
   SPRAT_QNN_FOLDER="${qnn_folder}" SPRAT_FAKE_QNN_FOLDER="${fake_qnn_folder}")
 
 if(qnn_folder)

@@ -1,5 +1,6 @@
 """GPUs, values on them, and your own compute shaders."""
 
+import contextlib
 import math
 import operator
 from collections.abc import Sequence
@@ -63,6 +64,7 @@ class Run:
             raise refusal("invalid_argument", f"dtype is {kind}; give a type of numbers")
         if not isinstance(shader, str | bytes):
             raise refusal("invalid_argument", "give the shader's text or bytes, not its path")
+        inputs = list(inputs)
         if not all(isinstance(each, DeviceArray) for each in inputs):
             raise refusal("invalid_argument", "inputs must be DeviceArrays; see Device.upload")
         output = self._native.enqueue(
@@ -87,8 +89,10 @@ class Run:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *exception: object) -> None:
-        self._native.end()
+    def __exit__(self, kind: object, *_: object) -> None:
+        # The block's own exception matters more than a shader's error.
+        with contextlib.suppress(_core.Error) if kind else contextlib.nullcontext():
+            self._native.end()
 
 
 class Device:

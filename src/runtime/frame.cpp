@@ -42,7 +42,7 @@ void Machine::check_device_memory(backend::DeviceMemory& memory, int64_t bytes, 
   try {
     if (std::ranges::count(program.spaces(), &memory.space()) == 0) {
       fail(ErrorCode::invalid_handle, "it is foreign, from a device that the model does not run on; ",
-           "download it, or load the model on that device");
+           "download it, or load the model with the same options for that back end, and keep small parts");
     }
     if (memory.bytes() < bytes) {
       fail(ErrorCode::invalid_argument, "its device memory holds ", memory.bytes(), " bytes, but it needs ",

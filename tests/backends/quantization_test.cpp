@@ -109,7 +109,7 @@ TEST_P(EveryBackend, ConvolvesIntegers) {
 }
 
 TEST_P(EveryBackend, ComputesBetweenDequantizesAndAQuantize) {
-  // Each gives %r, of a size up to about 2, from %a and %b.
+  // Each gives %r, of a size up to about 2, from the values below.
   constexpr std::array kOperators = {
       "%r = abs(%a)",
       "%r = neg(%a)",
@@ -145,7 +145,21 @@ TEST_P(EveryBackend, ComputesBetweenDequantizesAndAQuantize) {
       "%r = slice(%a) starts=[0,1,0,1] sizes=[1,3,5,2] steps=[1,2,1,3]",
       "%r = pool(%a) window=[2,2] strides=[2,2] dilations=[1,1] before=[0,0] after=[0,0]",
       "%r = pool(%a) kind=average window=[3,3] strides=[1,1] dilations=[1,1] before=[1,1] after=[1,1]",
-      "%r = reshape(%a) shape=[6,40]"};
+      "%r = reshape(%a) shape=[6,40]",
+      "%r = sqrt(%p)",
+      "%r = log(%p)",
+      "%r = div(%a, %p)",
+      "%r = mul(%a, %by_column)",
+      "%r = matmul(%a, %matrix)",
+      "%r = matmul(%a, %matrix) transpose_b=true",
+      "%rows = reshape(%a) shape=[8,30] %r = matmul(%matrix, %rows)"};
+  // %p is positive. The constants have a scale for each column.
+  constexpr std::string_view kMore =
+      R"(%one = constant float32[] {0.5}  %size = abs(%x)  %positive = add(%size, %one)
+    %zero8 = constant int8[] {0}  %scales = constant float32[1,8] {0.1, 0.2, 0.02, 0.15, 0.25, 0.12, 0.01, 0.18}
+    %integers = constant int8[8,8] random(1)  %matrix = dequantize(%integers, %scales, %zero8)
+    %row = constant int8[1,1,1,8] random(2)  %row_scales = reshape(%scales) shape=[1,1,1,8]
+    %by_column = dequantize(%row, %row_scales, %zero8))";
   for (const auto& [dtype, steps, middle] :
        {std::tuple("uint8", 256, 128), {"int8", 256, 0}, {"uint16", 65536, 32768}}) {
     const auto rounded = [&](std::string_view from, std::string_view to, double range, int shift) {
@@ -156,7 +170,8 @@ TEST_P(EveryBackend, ComputesBetweenDequantizesAndAQuantize) {
     };
     for (const char* operation : kOperators) {
       check({.text = cat("graph (%x: float32[1,6,5,8], %w: float32[1,6,5,8]) {", rounded("x", "a", 2.1, 3),
-                         rounded("w", "b", 2.3, -5), operation, rounded("r", "y", 3, -9), "return %y }"),
+                         rounded("w", "b", 2.3, -5), kMore, rounded("positive", "p", 3.1, 0), operation,
+                         rounded("r", "y", 3, -9), "return %y }"),
              .tolerance = steps == 256 ? 4e-2 : 1e-3,
              .may_use_plain_loops = true});
     }

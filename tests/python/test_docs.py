@@ -61,7 +61,15 @@ def samples(folder):
 
 @pytest.mark.parametrize("words", shell_lines("sprat"), ids=shlex.join)
 def test_command_example(samples, command, words):
-    assert command(*words[1:]).out
+    makers = {line[line.index("-o") + 1]: line for line in shell_lines("sprat") if "-o" in line}
+
+    def run(line):
+        model = line[2] if len(line) > 2 else ""
+        if model in makers and not Path(model).exists():
+            run(makers[model])
+        assert command(*line[1:]).out
+
+    run(words)
 
 
 @pytest.mark.parametrize("script", sorted({words[0] for words in shell_lines(r"scripts/.*")}))

@@ -70,8 +70,8 @@ def ep_context_model(model: Model, binary: "QnnBinary") -> bytes:
         or len(graph["outputs"]) != len(model.outputs)
     ):
         message = (
-            "an EPContext file holds one method that runs wholly on the NPU; "
-            "`sprat inspect --backends qnn,cpu` shows what keeps this model from it"
+            "an EPContext file holds one method that runs wholly on the NPU, where each output is "
+            "a result of its own; `sprat inspect --backends qnn,cpu` shows where the nodes go"
         )
         raise refusal("unsupported", message)
     if len(binary["bytes"]) > _MOST_BYTES:

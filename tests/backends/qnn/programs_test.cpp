@@ -139,6 +139,14 @@ TEST_F(NpuPrograms, RefusalsSayWhy) {
   EXPECT_THAT(
       refusal("graph (%x: float32[2]) { %c = constant float32[] {70000} %y = add(%x, %c) return %y }"),
       HasSubstr("cannot hold the constant 70000"));
+  for (const auto& [op, number] :
+       {std::pair("div", "2147483648"), {"equal", "-3e38"}, {"equal", "inf"}, {"mul", "1e-8"}}) {
+    EXPECT_THAT(refusal(cat("graph (%x: float32[2]) { %c = constant float32[] {", number, "} %y = ", op,
+                            "(%x, %c) return %y }")),
+                HasSubstr("cannot hold the constant"));
+  }
+  EXPECT_EQ(refusal("graph (%x: float32[2]) { %c = constant float32[] {-3e38} %y = mul(%x, %c) return %y }"),
+            "no error");
   EXPECT_THAT(refusal("graph (%x: int64[2]) { %y = mul(%x, %x) return %y }"),
               HasSubstr("no arithmetic on integers"));
   EXPECT_THAT(refusal(R"(graph (%x: float32[2]) { %a = constant float32[] {0.5}  %b = constant float32[] {2}
@@ -157,6 +165,20 @@ TEST_F(NpuPrograms, AStaticMayHoldOneAtExit) {
     std::exit(0);
   };
   EXPECT_EXIT(hold_and_exit(), ::testing::ExitedWithCode(0), "");
+}
+
+// QNN's own bytes belong to one release of it, so the golden file holds the fake library's.
+TEST_F(NpuPrograms, TheGoldenBinaryStillRuns) {
+  const std::string fake = cat("qnn:library=", SPRAT_FAKE_QNN_FOLDER);
+  fake_qnn() = {};
+  // The fake knows only the graphs that it has been shown.
+  const SharedProgram fresh =
+      compiled({"graph (%x: int64[1,2]) { %y = reshape(%x) shape=[2] return %y }"}, {fake});
+  if (const char* folder = std::getenv("SPRAT_WRITE_BINARIES"))
+    format::save(*fresh, cat(folder, "/golden-qnn.sprat"));
+  const SharedProgram program = format::load_file(SPRAT_ROOT "/tests/format/golden/version1-qnn.sprat",
+                                                  {.devices = devices::backends_named({fake})});
+  EXPECT_TRUE(identical(run(program, {literal("int64[1,2] {7, -9}")})[0], literal("int64[2] {7, -9}")));
 }
 
 TEST_F(NpuPrograms, ProvidedWeightsGoThroughCallbacksOnRequest) {

@@ -16,11 +16,8 @@ constexpr std::pair<Op, std::string_view> kSameOperators[] = {
     {Op::floor, "ElementWiseFloor"},
     {Op::ceil, "ElementWiseCeil"},
     {Op::sqrt, "ElementWiseSquareRoot"},
-
-    {Op::log, "ElementWiseLog"},
     {Op::tanh, "Tanh"},
     {Op::sigmoid, "Sigmoid"},
-    {Op::is_nan, "IsNan"},
     {Op::logical_not, "ElementWiseNot"},
     {Op::add, "ElementWiseAdd"},
     {Op::sub, "ElementWiseSubtract"},
@@ -68,6 +65,8 @@ TensorId add_clamp(Lowering& lowering, TensorId x, const ir::ClampAttrs& range) 
     return x;
   }
   if (range == ir::ClampAttrs{.low = 0}) return lowering.add("Relu", {x}, {}, shape);
+  check_precision(range.low);
+  check_precision(range.high);
   constexpr float kFar = 65504;  // As far as a float16 goes.
   return lowering.add("ReluMinMax", {x},
                       {{"min_value", std::max(range.low, -kFar)}, {"max_value", std::min(range.high, kFar)}},
@@ -88,6 +87,8 @@ TensorId lower_elementwise(Lowering& lowering, const ir::Node& node) {
   }
   if (node.op() == Op::cast) return lower_cast(lowering, node, inputs[0]);
   if (node.op() == Op::clamp) return add_clamp(lowering, inputs[0], node.attrs<ir::ClampAttrs>());
+  if (lowering.is_quantized() && (node.op() == Op::floor || node.op() == Op::ceil))
+    refuse("its ", node.op(), " of integers is not to be trusted");
   if (node.op() == Op::exp) return add_exp(lowering, inputs[0]);
   if (node.op() == Op::silu) {
     if (lowering.is_quantized()) refuse("the scale of its sigmoid is unknown");

@@ -38,6 +38,11 @@ Format format_of(const Value* value) {
   return {value->dtype() == DType::i64 ? DType::i32 : value->dtype()};
 }
 
+Weight::Use use_by(Op op) {
+  if (op == Op::add || op == Op::attention) return Weight::Use::term;
+  return op == Op::select || op == Op::mul ? Weight::Use::mask : Weight::Use::other;
+}
+
 // A port has the user's name only if it has that value's type and shape.
 std::string port_name(const Value* value) {
   return value->dtype() == DType::i64 || value->rank() == 0 ? "" : value->name;
@@ -146,6 +151,7 @@ void Lowering::lower(const Node& node) {
   }
   if (node.op() == Op::quantize) return lower_quantize(node);
 
+  use_ = use_by(node.op());
   const Tail tail = tail_of(node);
   bias_ = tail.bias ? tail.bias->input(tail.bias->input(0) == node.output() ? 1 : 0) : nullptr;
   if (tail.bias) absorbed_.insert(tail.bias);
@@ -208,12 +214,15 @@ std::optional<Weight> Lowering::weight(const Value* value) const {
   if (value->dtype() == DType::i64) return found->narrowed();
   if (is_fixed_point(value->dtype())) return Weight{found->data, encoding_of(*value)};
   if (!is_float(value->dtype())) return found;
-  if (!is_quantized()) return found->as_floats(value->dtype());
+  if (!is_quantized()) return found->as_floats(value->dtype(), use_);
   return found->quantization ? found : found->as_fixed_point(result_.dtype);
 }
 
 TensorId Lowering::operand(const Value* value) {
-  if (const std::optional<Weight> known = weight(value)) return builder_.add_constant(*known);
+  if (const std::optional<Weight> known = weight(value)) {
+    if (known->quantization && known->quantization->axis) refuse("it has scales by axis only for filters");
+    return builder_.add_constant(*known);
+  }
   return is_quantized() && is_float(value->dtype()) ? integers_behind(*value->producer()) : tensor_of(value);
 }
 

@@ -93,6 +93,7 @@ class Lowering {
 
   std::string origin_;
   Format result_;
+  Weight::Use use_ = Weight::Use::other;
   const ir::Value* bias_ = nullptr;
 };
 

@@ -25,6 +25,8 @@ TensorId lower_attention(Lowering& lowering, const ir::Node& node);
 TensorId lower_conv(Lowering& lowering, const ir::Node& node);
 TensorId lower_pool(Lowering& lowering, const ir::Node& node);
 
+/// The second operand of a product, whose results lie along `axis` of it.
+TensorId add_filters(Lowering& lowering, const Weight& filters, int32_t axis);
 /// The third operand of a product of `x` and `weight`.
 TensorId add_bias(Lowering& lowering, const ir::Value* bias, TensorId x, TensorId weight);
 

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "backends/qnn/lower/operators.h"
 #include "backends/qnn/lower/refusal.h"
 #include "base/arithmetic.h"
@@ -11,7 +13,7 @@ TensorId fully_connected(Lowering& lowering, const ir::Node& node, Weight weight
   const int64_t columns = weight.shape()[0];
   const int64_t rows = product(result_shape(node)) / columns;
   std::vector inputs = {builder.reshape(lowering.operand(node.input(0)), {rows, weight.shape()[1]}),
-                        builder.add_constant(weight)};
+                        add_filters(lowering, weight, 0)};
   if (lowering.bias()) inputs.push_back(add_bias(lowering, lowering.bias(), inputs[0], inputs[1]));
   return builder.reshape(lowering.add("FullyConnected", inputs, {}, {rows, columns}), result_shape(node));
 }
@@ -40,6 +42,16 @@ TensorId multiply(Lowering& lowering, TensorId a, TensorId b, bool transposes_b)
 
 }  // namespace
 
+TensorId add_filters(Lowering& lowering, const Weight& filters, int32_t axis) {
+  // QNN validates others too, and reads them as these.
+  if (const auto& fixed = filters.quantization;
+      fixed && fixed->axis &&
+      (fixed->axis != axis || std::ranges::count(fixed->zero_points, 0) != std::ssize(fixed->zero_points))) {
+    refuse("its scales by axis are one for each result, with zero points of 0");
+  }
+  return lowering.builder().add_constant(filters);
+}
+
 TensorId add_bias(Lowering& lowering, const ir::Value* bias, TensorId x, TensorId weight) {
   SpecBuilder& builder = lowering.builder();
   if (!lowering.is_quantized())
@@ -47,8 +59,6 @@ TensorId add_bias(Lowering& lowering, const ir::Value* bias, TensorId x, TensorI
   const std::optional<Weight> known = lowering.constant(bias);
   if (!known) refuse("it adds only a constant bias to integers");
   const Quantization scales = *builder.format(weight).quantization;
-  if (scales.axis && std::ssize(scales.scales) != known->data.size())
-    refuse("its weight's scales are not by result");
   return builder.add_constant(known->as_bias(*builder.format(x).quantization, scales));
 }
 

@@ -13,9 +13,14 @@ namespace sprat::qnn {
 namespace {
 
 constexpr float kLargestHalf = 65504;
+constexpr float kLeastNormalHalf = 0x1p-14F;
 // Masks are filled with such numbers. Half the range leaves room for what is added to them.
 constexpr float kLeastSentinel = 1e9F;
 constexpr float kSentinelAsHalf = 32768;
+
+[[noreturn]] void refuse_constant(float number) {
+  refuse("it computes in float16, which cannot hold the constant ", number);
+}
 
 int64_t elements_before(const ir::Ints& shape, int64_t axis) { return product(std::span(shape).first(axis)); }
 
@@ -64,22 +69,25 @@ std::vector<float> Weight::reals() const {
   return numbers;
 }
 
-Weight Weight::as_floats(DType dtype) const {
-  const auto overflows = [](float number) {
-    return std::isfinite(number) && std::abs(number) > kLargestHalf;
-  };
-  if (!quantization && data.dtype() == dtype) {
-    const ir::Tensor aligned = data.aligned();
-    if (dtype == DType::f16 || std::ranges::none_of(aligned.elements<float>(), overflows)) return {aligned};
-  }
+Weight Weight::as_floats(DType dtype, Use use) const {
+  const auto overflows = [](float number) { return !(std::abs(number) <= kLargestHalf); };
+  const bool is_plain = !quantization && data.dtype() == DType::f32 && dtype == DType::f32;
+  if (const ir::Tensor aligned = data.aligned();
+      is_plain && data.size() > 1 && std::ranges::none_of(aligned.elements<float>(), overflows))
+    return {aligned};
   std::vector<float> numbers = reals();
+  // A small term does little harm as a 0, and neither does one weight among many.
+  if (numbers.size() == 1 && use != Use::term) check_precision(numbers[0]);
   for (float& number : numbers) {
     if (!overflows(number)) continue;
-    if (std::abs(number) < kLeastSentinel)
-      refuse("it computes in float16, which cannot hold the constant ", number);
-    number = std::copysign(kSentinelAsHalf, number);
+    if (use == Use::other || !(number <= -kLeastSentinel)) refuse_constant(number);
+    if (std::isfinite(number)) number = -kSentinelAsHalf;
   }
   return {converted(ir::Tensor::of(shape(), numbers), dtype)};
+}
+
+void check_precision(float number) {
+  if (number != 0 && std::abs(number) < kLeastNormalHalf) refuse_constant(number);
 }
 
 Weight Weight::narrowed() const {

@@ -17,9 +17,11 @@ struct Weight {
   /// Without `moves_elements` only the shape is right, which is all that a validator looks at.
   Weight transposed(const ir::Ints& perm, bool moves_elements) const;
 
+  /// A mask is chosen, multiplied or added.
+  enum class Use : uint8_t { other, mask, term };
   /// As floats of that type, which the NPU will hold in 16 bits. It refuses a number beyond their range,
-  /// except for one so large that it can only stand for infinity.
-  Weight as_floats(DType dtype) const;
+  /// except for one so far below 0 that in such a use it can only stand for minus infinity.
+  Weight as_floats(DType dtype, Use use = Use::other) const;
   /// From int64. It refuses a number that does not fit.
   Weight narrowed() const;
   /// A vector, as the int32 that QNN adds to sums of that data and those weights.
@@ -30,5 +32,8 @@ struct Weight {
  private:
   std::vector<float> reals() const;
 };
+
+/// Refuses a number that is too near 0 for a float16.
+void check_precision(float number);
 
 }  // namespace sprat::qnn

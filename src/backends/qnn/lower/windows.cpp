@@ -95,8 +95,9 @@ TensorId lower_conv(Lowering& lowering, const ir::Node& node) {
   const ir::Ints strides = over_two_axes(attrs.strides);
   check_convolution(lowering, pictures.data(), {shape[2], shape[3]}, strides, attrs.groups > 1, shape[0]);
 
-  std::vector inputs = {pictures.data(), lowering.builder().add_constant(filters->reshaped(shape).transposed(
-                                             {2, 3, 1, 0}, lowering.is_final()))};
+  std::vector inputs = {
+      pictures.data(),
+      add_filters(lowering, filters->reshaped(shape).transposed({2, 3, 1, 0}, lowering.is_final()), 3)};
   if (node.inputs().size() > 2) inputs.push_back(add_bias(lowering, node.input(2), inputs[0], inputs[1]));
   std::vector<Parameter> parameters = {
       {"stride", unsigned_list(strides)},
