@@ -171,6 +171,7 @@ TEST_F(NpuPrograms, AStaticMayHoldOneAtExit) {
 TEST_F(NpuPrograms, TheGoldenBinaryStillRuns) {
   const std::string fake = cat("qnn:library=", SPRAT_FAKE_QNN_FOLDER);
   fake_qnn() = {};
+  forget_fake_binaries();
   // The fake knows only the graphs that it has been shown.
   const SharedProgram fresh =
       compiled({"graph (%x: int64[1,2]) { %y = reshape(%x) shape=[2] return %y }"}, {fake});

@@ -310,6 +310,8 @@ Status offer(const Table& table, const Table* const** providers, uint32_t* count
 
 }  // namespace
 
+void forget_fake_binaries() { binaries.clear(); }
+
 #pragma GCC visibility push(default)
 extern "C" {
 

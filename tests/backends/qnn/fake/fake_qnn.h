@@ -41,4 +41,7 @@ struct FakeQnn {
 
 [[gnu::visibility("default")]] FakeQnn& fake_qnn();
 
+/// A binary is its position among those that the fake has compiled. This makes the next one the first.
+[[gnu::visibility("default")]] void forget_fake_binaries();
+
 }  // namespace sprat::testing
