@@ -60,7 +60,9 @@ void run_with(runtime::Session& session, const runtime::Signature& signature, in
     for (const runtime::DeclaredSize& size : *spec.shape) {
       const int64_t* fixed = std::get_if<int64_t>(&size);
       shape.push_back(fixed ? *fixed : open_size);
-      if (shape.back() > kMostBytes || (bytes *= shape.back()) > kMostBytes) return;
+      if (shape.back() > kMostBytes) return;
+      bytes *= shape.back();
+      if (bytes > kMostBytes) return;
     }
     const uint8_t element = *spec.dtype == DType::boolean ? value % 2 : value;
     inputs.push_back({*spec.dtype, shape, memory.blocks.emplace_back(filled(bytes, element)).data()});

@@ -97,4 +97,5 @@ add_test(NAME kernels_share_no_code
 file(GLOB built_elsewhere CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/examples/*.cpp" "${PROJECT_SOURCE_DIR}/fuzz/*.cpp")
 add_library(only_linted OBJECT EXCLUDE_FROM_ALL ${built_elsewhere})
 set_target_properties(only_linted PROPERTIES UNITY_BUILD OFF)
-target_include_directories(only_linted PRIVATE "${PROJECT_SOURCE_DIR}/include" "${PROJECT_SOURCE_DIR}/src")
+target_include_directories(only_linted PRIVATE
+  "${PROJECT_SOURCE_DIR}/include" "${PROJECT_SOURCE_DIR}/src" "${PROJECT_SOURCE_DIR}/apps/sprat-run")

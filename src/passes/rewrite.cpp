@@ -24,8 +24,8 @@ void prefetch_after(std::span<Node* const> nodes, size_t position) {
   constexpr size_t kLead = 4;
   if (position + 3 * kLead >= nodes.size()) return;
   prefetch(nodes[position + 3 * kLead]);
-  __builtin_prefetch(nodes[position + 2 * kLead]->inputs().data());
-  __builtin_prefetch(nodes[position + 2 * kLead]->outputs().data());
+  __builtin_prefetch(static_cast<const void*>(nodes[position + 2 * kLead]->inputs().data()));
+  __builtin_prefetch(static_cast<const void*>(nodes[position + 2 * kLead]->outputs().data()));
   for (const Value* result : nodes[position + kLead]->outputs()) prefetch(result);
 }
 

@@ -171,7 +171,7 @@ TEST(Pipelines, WorkersCompileAtOnceAndPendingRequestsOnlyOnce) {
 TEST(Pipelines, TheCacheIsBounded) {
   App app;
   const auto gpu = vulkan::Gpu::adopt(app.handles(), {});
-  const std::vector<uint32_t> code = glsl::shader_tools()->compile_glsl(shader_of("x"));
+  std::vector<uint32_t> code = glsl::shader_tools()->compile_glsl(shader_of("x"));
   const auto compile = [&](int key) {
     gpu->pipelines.wait(*gpu->pipelines.request(
         {.code_key = cat(key), .spirv = [&] { return code; }, .bindings = {.storage = 2}}));
