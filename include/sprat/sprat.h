@@ -148,10 +148,11 @@ typedef struct sprat_output {
 
 typedef int32_t sprat_config_kind;
 enum {
-  SPRAT_CONFIG_THREADS = 1,       /* For a program's sessions to share. 0, the default, means all cores. */
-  SPRAT_CONFIG_MEMORY_LIMIT = 2,  /* Bytes of working memory for each session. 0, the default, means any. */
-  SPRAT_CONFIG_STRICT = 3,        /* 1 refuses a suboptimal binary. 0, the default, logs a warning. */
-  SPRAT_CONFIG_VERIFY_WEIGHTS = 4 /* 1 makes a load read all weights and check them. The default is 0. */
+  SPRAT_CONFIG_THREADS = 1,        /* For a program's sessions to share. 0, the default, means all cores. */
+  SPRAT_CONFIG_MEMORY_LIMIT = 2,   /* Bytes of working memory for each session. 0, the default, means any. */
+  SPRAT_CONFIG_STRICT = 3,         /* 1 refuses a suboptimal binary. 0, the default, logs a warning. */
+  SPRAT_CONFIG_VERIFY_WEIGHTS = 4, /* 1 makes a load read all weights and check them. The default is 0. */
+  SPRAT_CONFIG_SEED = 5            /* 0 or more. Each session then draws the same random numbers. */
 };
 
 /* In a list, the last of a kind wins. A binary stores those that it was compiled with, and a load takes from

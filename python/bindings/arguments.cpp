@@ -82,6 +82,7 @@ runtime::Settings settings_from_python(const nb::dict& settings) {
     if (settings.contains(name)) setting = nb::cast<T>(settings[name]);
   };
   take("threads", result.threads);
+  take("seed", result.seed);
   take("memory_limit", result.memory_limit);
   take("strict", result.strict);
   take("verify_weights", result.verify_weights);

@@ -127,6 +127,7 @@ nb::dict summary_to_python(const format::Summary& summary) {
     if (setting) settings[name] = *setting;
   };
   put("threads", summary.settings.threads);
+  put("seed", summary.settings.seed);
   put("memory_limit", summary.settings.memory_limit);
   put("strict", summary.settings.strict);
   put("verify_weights", summary.settings.verify_weights);

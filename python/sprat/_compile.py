@@ -94,6 +94,10 @@ def checked_settings(options: Mapping[str, Any]) -> "Settings":
         settings["threads"] = int(threads)
     if (limit := _checked_bytes("memory_limit", options.get("memory_limit"))) is not None:
         settings["memory_limit"] = limit
+    if (seed := options.get("seed")) is not None:
+        if not (isinstance(seed, numbers.Integral) and 0 <= int(seed) < 2**63):
+            raise refusal("invalid_argument", f"seed is {seed!r}; give an integer of 0 or more")
+        settings["seed"] = int(seed)
     if options.get("strict") is not None:
         settings["strict"] = bool(options["strict"])
     if options.get("verify_weights") is not None:

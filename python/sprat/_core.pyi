@@ -110,6 +110,7 @@ class Records(TypedDict):
 class Settings(TypedDict, total=False):
     threads: int
     memory_limit: int
+    seed: int
     strict: bool
     verify_weights: bool
 

@@ -24,6 +24,7 @@ class LoadOptions(TypedDict, total=False):
     threads: int | None
     backends: Sequence[str] | None
     memory_limit: int | None
+    seed: int | None
     strict: bool | None
     verify_weights: bool | None
     signal: Signal | None
@@ -71,6 +72,7 @@ def load(source: Source | Mapping[str, Source], **options: Unpack[LoadOptions]) 
         backends: back ends in order of preference. The default is `["cpu"]`. Without "cpu",
             nothing falls back to the CPU. For a binary, devices to stand in for its own.
         memory_limit: the most working memory of one run, in bytes.
+        seed: makes the model's random operators give the same numbers after every load.
         strict: refuse a binary that would run suboptimally here, in place of a warning.
         verify_weights: check the checksums of a binary's weights, which reads them all.
         signal: aborts the load, or times it out.

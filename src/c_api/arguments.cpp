@@ -47,6 +47,7 @@ runtime::Settings setting_of(const sprat_config& entry) {
       fail(ErrorCode::invalid_configuration, "threads is ", entry.value,
            "; give a count, or 0 for all cores");
     case SPRAT_CONFIG_MEMORY_LIMIT: return {.memory_limit = entry.value};
+    case SPRAT_CONFIG_SEED: return {.seed = entry.value};
     case SPRAT_CONFIG_STRICT: return {.strict = flag("SPRAT_CONFIG_STRICT")};
     case SPRAT_CONFIG_VERIFY_WEIGHTS: return {.verify_weights = flag("SPRAT_CONFIG_VERIFY_WEIGHTS")};
     default:

@@ -11,6 +11,7 @@ std::vector<sprat_config> config_of(const runtime::Settings& settings) {
   if (settings.memory_limit) config.push_back({SPRAT_CONFIG_MEMORY_LIMIT, *settings.memory_limit});
   if (settings.strict) config.push_back({SPRAT_CONFIG_STRICT, *settings.strict});
   if (settings.verify_weights) config.push_back({SPRAT_CONFIG_VERIFY_WEIGHTS, *settings.verify_weights});
+  if (settings.seed) config.push_back({SPRAT_CONFIG_SEED, *settings.seed});
   return config;
 }
 

@@ -100,7 +100,7 @@ class Splitter {
     if (node.op() == ir::Op::read_dims) {
       control.symbols = ir::symbols_in(node.attrs<ir::DimsAttrs>().values);
       for (const ir::Symbol symbol : control.symbols) define(symbol);
-    } else {
+    } else if (node.op() != ir::Op::random_key) {
       control.carried = node.attrs<ir::ControlAttrs>().carried;
       control.result_sizes = bind_new_sizes(control.results);
     }

@@ -9,8 +9,8 @@ namespace {
 using runtime::SlotId;
 
 // How a stage ends. These are the format's own numbers.
-enum class Ending : uint8_t { plain = 0, read_dims = 1, branch = 2, loop = 3 };
-constexpr size_t kEndings = 4;
+enum class Ending : uint8_t { plain = 0, read_dims = 1, branch = 2, loop = 3, random_key = 4 };
+constexpr size_t kEndings = 5;
 
 // Each function of the writer has its namesake in the reader.
 class MethodWriter {
@@ -73,14 +73,16 @@ class MethodWriter {
   }
 
   void control(const runtime::Control& control) {
-    const Ending ending = control.op == ir::Op::read_dims ? Ending::read_dims
-                          : control.op == ir::Op::branch  ? Ending::branch
-                                                          : Ending::loop;
+    const Ending ending = control.op == ir::Op::read_dims    ? Ending::read_dims
+                          : control.op == ir::Op::random_key ? Ending::random_key
+                          : control.op == ir::Op::branch     ? Ending::branch
+                                                             : Ending::loop;
     out_.u8(static_cast<uint8_t>(ending));
     out_.origin(control.origin);
     slots(control.operands);
     if (ending == Ending::read_dims) return symbols(control.symbols);
     slots(control.results);
+    if (ending == Ending::random_key) return;
     sources(control.result_sizes);
     if (ending == Ending::loop) out_.number(control.carried);
     for (const runtime::Routine& region : control.regions) routine(region);
@@ -164,8 +166,12 @@ class RoutineReader {
       control.symbols = symbols();
       return control;
     }
-    control.op = ending == Ending::loop ? ir::Op::loop : ir::Op::branch;
     control.results = slots();
+    if (ending == Ending::random_key) {
+      control.op = ir::Op::random_key;
+      return control;
+    }
+    control.op = ending == Ending::loop ? ir::Op::loop : ir::Op::branch;
     control.result_sizes = sources();
     if (ending == Ending::loop) control.carried = in_.number();
     if (depth_ == ir::kMaxRegionDepth) fail_damaged("regions nest more than ", depth_, " deep");

@@ -13,6 +13,7 @@ namespace {
 void write_settings(ByteWriter& out, const runtime::Settings& settings) {
   std::vector<std::pair<std::string_view, int64_t>> entries;
   if (settings.threads) entries.emplace_back("threads", *settings.threads);
+  if (settings.seed) entries.emplace_back("seed", *settings.seed);
   if (settings.memory_limit) entries.emplace_back("memory_limit", *settings.memory_limit);
   if (settings.strict) entries.emplace_back("strict", *settings.strict);
   if (settings.verify_weights) entries.emplace_back("verify_weights", *settings.verify_weights);
@@ -29,6 +30,8 @@ runtime::Settings read_settings(ByteReader& in) {
     const std::string_view name = in.text();
     if (name == "threads") {
       settings.threads = static_cast<int>(in.index(ThreadPool::kMaxThreads + 1, "count of threads"));
+    } else if (name == "seed") {
+      settings.seed = in.size();
     } else if (name == "memory_limit") {
       settings.memory_limit = in.size();
     } else if (name == "strict") {

@@ -128,6 +128,10 @@ class RoutineChecker {
       for (const ir::Symbol symbol : control.symbols) bind(symbol);
       return;
     }
+    if (control.op == ir::Op::random_key) {
+      insist(control.results.size() == 1 && type(control.results[0]) == ir::TensorType{DType::i64, {2}},
+             "a random key must be two int64");
+    }
     for (const Routine& region : control.regions) {
       RoutineChecker(region, scope_).run();
       control.op == ir::Op::loop ? check_loop(control, region) : check_branch(control, region);

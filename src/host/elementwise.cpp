@@ -82,6 +82,7 @@ bool needs_real_numbers(Op op) {
     case Op::log:
     case Op::sin:
     case Op::cos:
+    case Op::atan:
     case Op::tanh:
     case Op::erf:
     case Op::sigmoid:
@@ -100,6 +101,7 @@ double real_function(Op op, const ir::Attributes& attributes, double x) {
     case Op::log: return std::log(x);
     case Op::sin: return std::sin(x);
     case Op::cos: return std::cos(x);
+    case Op::atan: return std::atan(x);
     case Op::tanh: return std::tanh(x);
     case Op::erf: return std::erf(x);
     case Op::sigmoid: return 1 / (1 + std::exp(-x));

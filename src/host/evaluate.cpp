@@ -5,6 +5,7 @@
 
 #include "base/arithmetic.h"
 #include "base/signal.h"
+#include "host/functions/functions.h"
 #include "host/primitives.h"
 
 namespace sprat::host {
@@ -43,6 +44,11 @@ void evaluate(ir::Op op, const ir::Attributes& attributes, std::span<const Const
     case Op::integer_conv: return integer_conv(std::get<ir::ConvAttrs>(attributes), inputs, output);
     case Op::lstm: return lstm(inputs, output);
     case Op::iota: return iota(output);
+    case Op::call: {
+      const auto& attrs = std::get<ir::CallAttrs>(attributes);
+      const Function* function = find_function(attrs.function);
+      return function ? function->compute(attrs, inputs, output) : expect_call(false, attrs);
+    }
     default:
       ensure(ir::is_elementwise(op) && !ir::is_composite(op), "only a primitive has a plain loop");
       return elementwise(op, attributes, inputs, output);

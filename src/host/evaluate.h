@@ -20,7 +20,8 @@ using ConstArray = BasicArray<const std::byte>;
 
 /// Computes a primitive: not a composite, nor one of the runtime's operators. Every Dim in `attributes` is
 /// a constant, the shapes fit the operator, and `output` overlaps no input. Sums of floats are taken in
-/// double. It allocates nothing. A fault in the data throws invalid_input; the caller adds the node's name.
+/// double. Only a call may allocate. A fault in the data throws invalid_input; the caller adds the node's
+/// name.
 void evaluate(ir::Op op, const ir::Attributes& attributes, std::span<const ConstArray> inputs,
               const Array& output);
 

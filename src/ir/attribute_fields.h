@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <span>
+#include <string>
 #include <string_view>
 #include <variant>
 #include <vector>
@@ -20,7 +21,9 @@ struct Choice {
 
 struct Field {
   std::string_view name;
-  std::variant<bool*, int64_t*, float*, DType*, Choice, Ints*, Shape*, std::vector<Shape>*> place;
+  std::variant<bool*, int64_t*, float*, DType*, Choice, std::string*, Ints*, std::vector<float>*, Shape*,
+               std::vector<Shape>*>
+      place;
 };
 
 /// They point into `attributes`.

@@ -57,6 +57,13 @@ Fields list(PoolAttrs& a) {
           {"count_padding", &a.count_padding},
           {"channels_last", &a.channels_last}};
 }
+Fields list(CallAttrs& a) {
+  return {{"function", &a.function},
+          {"dtype", &a.dtype},
+          {"shape", &a.shape},
+          {"integers", &a.integers},
+          {"reals", &a.reals}};
+}
 Fields list(ForeignAttrs& a) { return {{"node", &a.node}, {"dtype", &a.dtype}, {"shape", &a.shape}}; }
 Fields list(GeluAttrs& a) { return {{"tanh_approximation", &a.tanh_approximation}}; }
 Fields list(SoftmaxAttrs& a) { return {{"axis", &a.axis}, {"logarithm", &a.logarithm}}; }
@@ -125,6 +132,7 @@ Attributes default_attributes(Op op) {
     case Op::conv:
     case Op::integer_conv: return ConvAttrs{};
     case Op::pool: return PoolAttrs{};
+    case Op::call: return CallAttrs{};
     case Op::foreign: return ForeignAttrs{};
     case Op::gelu: return GeluAttrs{};
     case Op::softmax: return SoftmaxAttrs{};

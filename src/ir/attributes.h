@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <string>
 #include <variant>
 #include <vector>
 
@@ -131,6 +132,16 @@ struct PoolAttrs {
   bool operator==(const PoolAttrs&) const = default;
 };
 
+/// `host/functions` defines the names. The result has `dtype` and `shape`; the lists are the function's own.
+struct CallAttrs {
+  std::string function;
+  DType dtype = DType::f32;
+  Shape shape;
+  Ints integers;
+  std::vector<float> reals;
+  bool operator==(const CallAttrs&) const = default;
+};
+
 /// Which of the source model's kept nodes it is, and the type of its result.
 struct ForeignAttrs {
   int64_t node = 0;
@@ -184,10 +195,11 @@ struct ControlAttrs {
   bool operator==(const ControlAttrs&) const = default;
 };
 
-using Attributes = std::variant<std::monostate, ClampAttrs, CastAttrs, FenceAttrs, ShapeAttrs, TransposeAttrs,
-                                SliceAttrs, AxisAttrs, PadAttrs, ScatterAttrs, ReduceAttrs, ArgReduceAttrs,
-                                CumsumAttrs, MatMulAttrs, ConvAttrs, PoolAttrs, ForeignAttrs, GeluAttrs,
-                                SoftmaxAttrs, NormalizeAttrs, AttentionAttrs, DimsAttrs, ControlAttrs>;
+using Attributes =
+    std::variant<std::monostate, ClampAttrs, CastAttrs, FenceAttrs, ShapeAttrs, TransposeAttrs, SliceAttrs,
+                 AxisAttrs, PadAttrs, ScatterAttrs, ReduceAttrs, ArgReduceAttrs, CumsumAttrs, MatMulAttrs,
+                 ConvAttrs, PoolAttrs, CallAttrs, ForeignAttrs, GeluAttrs, SoftmaxAttrs, NormalizeAttrs,
+                 AttentionAttrs, DimsAttrs, ControlAttrs>;
 
 size_t hash(const Attributes& attributes);
 /// The same attributes with every Dim a constant.

@@ -134,12 +134,14 @@ std::vector<TensorType> apply_rule(Inference& node) {
     case Op::pool: return {infer_pool(node)};
     case Op::lstm: return {infer_lstm(node)};
     case Op::iota: return {infer_iota(node)};
+    case Op::call: return {{node.attrs<CallAttrs>().dtype, node.attrs<CallAttrs>().shape}};
     case Op::foreign: return {{node.attrs<ForeignAttrs>().dtype, node.attrs<ForeignAttrs>().shape}};
     case Op::softmax: return {infer_softmax(node)};
     case Op::normalize: return {infer_normalize(node)};
     case Op::attention: return {infer_attention(node)};
     case Op::dims: node.takes(0); return {type_of_dims(node.attrs<DimsAttrs>())};
     case Op::read_dims: check_read_dims(node); return {};
+    case Op::random_key: node.takes(0); return {{DType::i64, {2}}};
     case Op::branch: return infer_branch(node);
     case Op::loop: return infer_loop(node);
     default:

@@ -15,6 +15,8 @@ struct Port {
   std::string name;
   /// One an axis: what the model calls a dynamic size, else empty. Only for showing.
   std::vector<std::string> axis_names;
+  /// What the tensor stands for, where the graph has no such type. Empty for a plain tensor.
+  std::string form;
 };
 
 struct Model {

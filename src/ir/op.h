@@ -22,6 +22,7 @@ enum class Op : uint8_t {
   log,
   sin,
   cos,
+  atan,
   tanh,
   erf,
   sigmoid,
@@ -100,6 +101,8 @@ enum class Op : uint8_t {
   lstm,
 
   iota,  ///< No operands; int64 0, 1, 2... ShapeAttrs of rank 1.
+  /// Any operands; CallAttrs. A pure function of the host, for what is too rare to be a primitive.
+  call,
   /// A node of the source model that is carried through the passes to be written out again; ForeignAttrs.
   /// Nothing can run it.
   foreign,
@@ -119,6 +122,8 @@ enum class Op : uint8_t {
   // The runtime's own: no back end sees them.
   dims,       ///< No operands; DimsAttrs. An int64 tensor of sizes.
   read_dims,  ///< (int64 tensor), DimsAttrs whose values are new symbols, which it binds. No results.
+  /// No operands; int64[2]: a stream of this node's own, and how often the node has run in the session.
+  random_key,
   /// (boolean condition of rank 0, arguments...), ControlAttrs. Both regions take the arguments; the
   /// first runs if the condition holds.
   branch,

@@ -154,6 +154,7 @@ class Parser {
   }
   void read(int64_t* value) { *value = in_.number<int64_t>("an integer"); }
   void read(float* value) { *value = in_.number<float>("a float32"); }
+  void read(std::string* value) { *value = in_.quoted(); }
   void read(Dim* value) { *value = parse_dim(); }
   void read(DType* value) {
     constexpr std::string_view kWanted = "an element type such as float32";

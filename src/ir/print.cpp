@@ -39,6 +39,7 @@ struct FieldText {
 
   std::string operator()(const bool* value) const { return *value ? "true" : "false"; }
   std::string operator()(Choice choice) const { return std::string(choice.names[*choice.index]); }
+  std::string operator()(const std::string* value) const { return in_quotes(*value); }
   std::string operator()(const Dim* dim) const { return dims.text(*dim); }
   std::string operator()(const int64_t* value) const { return cat(*value); }
   std::string operator()(const float* value) const { return cat(*value); }

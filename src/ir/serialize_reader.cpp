@@ -44,6 +44,11 @@ struct FieldReader {
   void operator()(Choice choice) const {
     *choice.index = static_cast<uint8_t>(position_of_name(choice.names, "attribute value", in.name()));
   }
+  void operator()(std::string* value) const { *value = in.name(); }
+  void operator()(std::vector<float>* values) const {
+    values->resize(in.count(sizeof(float)));
+    for (float& value : *values) value = in.f32();
+  }
   void operator()(Ints* values) const { *values = in.ints(); }
   void operator()(Shape* shape) const { *shape = in.shape(); }
   void operator()(std::vector<Shape>* shapes) const {

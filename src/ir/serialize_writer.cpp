@@ -17,6 +17,11 @@ struct FieldWriter {
   void operator()(const float* value) const { out.f32(*value); }
   void operator()(const DType* value) const { out.dtype(*value); }
   void operator()(Choice choice) const { out.name(choice.names[*choice.index]); }
+  void operator()(const std::string* value) const { out.name(*value); }
+  void operator()(const std::vector<float>* values) const {
+    out.number(values->size());
+    for (const float value : *values) out.f32(value);
+  }
   void operator()(const Ints* values) const { out.ints(*values); }
   void operator()(const Shape* shape) const { out.shape(*shape); }
   void operator()(const std::vector<Shape>* shapes) const {

@@ -28,6 +28,10 @@ class FoldingBuilder : public ir::Builder {
 
   ir::Value* add(ir::Op op, std::vector<ir::Value*> inputs, ir::Attributes attributes = {}) override;
 
+  ir::Value* call(ir::CallAttrs attrs, std::vector<ir::Value*> operands) {
+    return add(ir::Op::call, std::move(operands), std::move(attrs));
+  }
+
   /// An int64 tensor of static `shape`.
   ir::Value* dims(ir::Ints shape, std::vector<ir::Dim> values);
   /// A tensor of rank 0.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <unordered_set>
 
 #include "onnx/file/wire_writer.h"
 #include "onnx/support.h"
@@ -47,6 +48,22 @@ bool was_taken_apart(const ir::Value* result, int64_t first_new_id, int64_t high
     if (value->rank() > std::max<int64_t>(highest_rank, 2)) return true;  // Products make vectors matrices.
     if (node->op() != ir::Op::reshape && std::exchange(step, node)) return true;
     pending.insert(pending.end(), node->inputs().begin(), node->inputs().end());
+  }
+  return false;
+}
+
+// No operator of ONNX stands for a function of the host, so only the whole node can be written.
+bool calls_the_host(std::span<const Operand> outputs, int64_t first_new_id) {
+  std::vector<const ir::Value*> pending;
+  for (const Operand& output : outputs) {
+    if (ir::Value* const* value = std::get_if<ir::Value*>(&output)) pending.push_back(*value);
+  }
+  for (std::unordered_set<const ir::Value*> seen; !pending.empty();) {
+    const ir::Value* value = pending.back();
+    pending.pop_back();
+    if (!value || !value->producer() || value->id() < first_new_id || !seen.insert(value).second) continue;
+    if (value->producer()->op() == ir::Op::call) return true;
+    pending.insert(pending.end(), value->producer()->inputs().begin(), value->producer()->inputs().end());
   }
   return false;
 }
@@ -166,7 +183,12 @@ std::vector<Operand> import_or_keep(NodeContext& node, const Operator& entry, Or
 
   // A function may have an opset of its own.
   if (node.opset() != original.opset) return outputs;
-  if (const auto copy = entry.name == "LSTM" ? copy_of_node(node, entry) : std::nullopt) {
+  // The export declares no other domain.
+  if (entry.name.find('.') != std::string_view::npos) return outputs;
+  // Two copies of a node that draws random numbers would disagree.
+  if (entry.name == "Dropout" && wanted.size() > 1) return outputs;
+  const bool must_be_whole = entry.name == "LSTM" || calls_the_host(outputs, first_new_id);
+  if (const auto copy = must_be_whole ? copy_of_node(node, entry) : std::nullopt) {
     // A node has one result, so each output that is used gets a copy of it.
     for (const size_t i : wanted)
       outputs[i] = add_foreign(node, *copy, as_tensor(outputs[i], "a result")->type(), original, i);

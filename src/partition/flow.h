@@ -15,7 +15,7 @@ namespace sprat::partition {
 /// For each symbol that a graph's nodes bind, by its id: which of its branches, loops and read_dims does so.
 using Binders = std::unordered_map<int32_t, size_t>;
 
-/// A branch, loop or read_dims.
+/// A branch, loop, read_dims or random_key.
 inline bool is_control(ir::Op op) { return ir::belongs_to_runtime(op) && op != ir::Op::dims; }
 
 /// The vertices are the nodes in the graph's order, but for `dims`, which can run as soon as their symbols

@@ -40,7 +40,7 @@ double bytes_of(const Value* value) {
 bool is_known(const Node* node) {
   // Back ends want a weight's integers, which are also a quarter of the size.
   if (node->op() == Op::dequantize || node->op() == Op::fence || node->op() == Op::foreign) return false;
-  if (node->outputs().size() != 1 || !node->regions().empty()) return false;
+  if (node->op() == Op::random_key || node->outputs().size() != 1 || !node->regions().empty()) return false;
   if (!std::ranges::all_of(node->inputs(), [](const Value* input) { return input->constant(); }))
     return false;
   std::vector<Symbol> symbols;

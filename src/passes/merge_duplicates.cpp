@@ -71,7 +71,8 @@ bool merge_duplicates(Graph& graph) {
         changed = true;
       }
     }
-    if (node->outputs().size() != 1 || !node->regions().empty()) return changed;
+    if (node->op() == Op::random_key || node->outputs().size() != 1 || !node->regions().empty())
+      return changed;
     Node* first = *nodes.insert(node).first;
     if (first == node) return changed;
     first->origin = first->origin.merged(node->origin);

@@ -27,6 +27,7 @@ bool magnifies_rounding(Op op, size_t operand) {
     case Op::sign:
     case Op::cast:
     case Op::quantize:
+    case Op::call:
     case Op::foreign:
     case Op::floor_mod:
     case Op::trunc_mod:

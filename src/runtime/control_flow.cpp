@@ -1,5 +1,7 @@
 // The operators that end a stage. Tensors pass into and out of regions by reference.
 #include <algorithm>
+#include <cstring>
+#include <random>
 
 #include "base/arithmetic.h"
 #include "base/signal.h"
@@ -17,6 +19,7 @@ int64_t* integers_of(const Held& tensor) { return reinterpret_cast<int64_t*>(ten
 void Frame::run_control(const Control& control, StageState& state) {
   switch (control.op) {
     case ir::Op::read_dims: return read_dims(control);
+    case ir::Op::random_key: return random_key(control, state);
     case ir::Op::branch: branch(control, state); break;
     case ir::Op::loop: loop(control, state); break;
     default: internal_error("this operator cannot end a stage");
@@ -40,6 +43,25 @@ void Frame::read_dims(const Control& control) {
     }
     machine_.sizes.set(symbol, value);
   }
+}
+
+void Frame::random_key(const Control& control, StageState& state) {
+  auto& [stream, draws] = state.key;
+  if (draws == 0) {
+    const auto first_stream = [&]() -> uint64_t {
+      if (const std::optional<int64_t> seed = machine_.program.spec().settings.seed) return *seed;
+      std::random_device device;
+      return uint64_t{device()} << 32U | device();
+    };
+    // Odd and large, so that sessions with neighbouring seeds share no stream.
+    constexpr uint64_t kStreamStep = 0x9e3779b97f4a7c15U;
+    stream = machine_.next_stream ? *machine_.next_stream : first_stream();
+    machine_.next_stream = stream + kStreamStep;
+  }
+  Held& key = slots_[control.results[0]];
+  key = {machine_.arena.take(sizeof state.key), std::array<int64_t, 1>{2}};
+  std::memcpy(key.data(), state.key.data(), sizeof state.key);
+  ++draws;
 }
 
 void Frame::branch(const Control& control, StageState& state) {

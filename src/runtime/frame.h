@@ -19,6 +19,8 @@ struct Machine {
   ThreadPool& pool;
   Arena arena;
   ir::Bindings sizes;
+  /// The stream of the next random_key node that runs for the first time.
+  std::optional<uint64_t> next_stream;
 
   // For the run in progress.
   std::span<const host::ConstArray> inputs;
@@ -100,6 +102,8 @@ class Frame {
     /// A loop's carried values between iterations.
     std::vector<Held> carried;
     std::vector<Pile> piles;
+    /// The next result of a random_key.
+    std::array<uint64_t, 2> key{};
   };
 
   void bind_sizes(std::span<const SizeSource> sources);
@@ -112,6 +116,7 @@ class Frame {
   // control_flow.cpp
   void run_control(const Control& control, StageState& state);
   void read_dims(const Control& control);
+  void random_key(const Control& control, StageState& state);
   void branch(const Control& control, StageState& state);
   void loop(const Control& control, StageState& state);
   void pile_up(Pile& pile, const Held& item, DType dtype, const Control& control);

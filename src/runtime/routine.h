@@ -77,7 +77,7 @@ struct SizeSource {
 
 struct Routine;
 
-/// A `read_dims`, `branch` or `loop` node.
+/// A `read_dims`, `random_key`, `branch` or `loop` node.
 struct Control {
   ir::Op op = ir::Op::read_dims;
   ir::Origin origin;

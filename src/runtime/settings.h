@@ -15,6 +15,8 @@ struct Settings {
   std::optional<bool> strict;
   /// A load reads all the weights, to check their checksums.
   std::optional<bool> verify_weights;
+  /// Each session then draws the same random numbers. By default each draws its own.
+  std::optional<int64_t> seed;
 
   /// These, with those of `stored` wherever one is unset.
   Settings over(const Settings& stored) const;

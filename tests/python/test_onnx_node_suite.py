@@ -24,7 +24,6 @@ TYPES = {
 
 # Cases of supported operators that use an unsupported form, with the words of their refusal.
 REFUSED = {
-    r"test_training_dropout(_default)?(_mask)?": "training_mode",
     r"test_maxpool_with_argmax_\w+": "output number 2",
     r"test_resize_tf_crop_and_resize\w*": "tf_crop_and_resize",
     r"test_scan_sum": "opset 8",

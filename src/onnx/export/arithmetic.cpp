@@ -23,7 +23,8 @@ constexpr std::pair<Op, std::string_view> kElementwiseNames[] = {
     {Op::trunc_mod, "Mod"},   {Op::min, "Min"},         {Op::max, "Max"},
     {Op::equal, "Equal"},     {Op::less, "Less"},       {Op::less_equal, "LessOrEqual"},
     {Op::logical_and, "And"}, {Op::logical_or, "Or"},   {Op::logical_xor, "Xor"},
-    {Op::select, "Where"},    {Op::gelu, "Gelu"},       {Op::hard_swish, "HardSwish"}};
+    {Op::select, "Where"},    {Op::gelu, "Gelu"},       {Op::hard_swish, "HardSwish"},
+    {Op::atan, "Atan"}};
 
 // Engines fuse a bias only if it is a vector, so operands lose the unit axes that the import put in front.
 GraphWriter::Inputs broadcast_operands(GraphWriter& out, const ir::Node& node) {

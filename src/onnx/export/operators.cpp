@@ -66,11 +66,13 @@ void write_node(GraphWriter& out, const ir::Node& node) {
     case Op::matmul: return write_matmul(out, node);
     case Op::integer_matmul: return write_integer_matmul(out, node);
     case Op::conv: return write_conv(out, node);
+    case Op::call:
+    case Op::random_key:
     case Op::integer_conv:
     case Op::lstm:
       fail(ErrorCode::unsupported, node.origin,
-           ": it can be written only as it stands, so not inside a function ",
-           "of another opset; inline the function first");
+           ": it can be written only as it stands, which needs the default ",
+           "domain and the model's own opset; inline its function, or run the model without optimising it");
     case Op::pool: return write_pool(out, node);
     case Op::iota: return write_iota(out, node);
     case Op::foreign: return write_kept_node(out, node);

@@ -49,6 +49,10 @@ Term reciprocal(Term x) { return 1 / x; }
 
 Term tan(Term x) { return x.map(Op::sin) / x.map(Op::cos); }
 
+Term asin(Term x) { return (x / ((1 - x) * (x + 1)).map(Op::sqrt)).map(Op::atan); }
+
+Term acos(Term x) { return ((1 - x) / (x + 1)).map(Op::sqrt).map(Op::atan) * 2; }
+
 Term cosh(Term x) {
   // In two factors, because exp(|x|) overflows sooner than the result does.
   const Term root = (x.map(Op::abs) * 0.5).map(Op::exp);
@@ -144,7 +148,9 @@ Value* shrink(NodeContext& node) {
 }
 
 constexpr Operator kActivationOperators[] = {
+    {"Acos", 1, plain_formula<acos>},
     {"Acosh", 1, plain_formula<acosh>},
+    {"Asin", 1, plain_formula<asin>},
     {"Asinh", 1, plain_formula<asinh>},
     {"Atanh", 1, plain_formula<atanh>},
     {"Celu", 1, formula<celu>},

@@ -95,26 +95,6 @@ Value* identity(NodeContext& node) {
   return nullptr;
 }
 
-Value* dropout(NodeContext& node) {
-  node.ignore("ratio");
-  node.ignore("seed");
-  const auto is_zero = [&](const Value* value, std::string_view what) {
-    const ir::Tensor& tensor = node.known(value, what);
-    return tensor.size() == 1 && tensor.number_at(0) == 0;
-  };
-  const Value* ratio = node.optional_input(1);
-  const Value* training = node.optional_input(2);
-  if (training && !is_zero(training, "training_mode") && !(ratio && is_zero(ratio, "the ratio"))) {
-    fail(ErrorCode::unsupported, "training_mode is not supported; export the model in evaluation mode");
-  }
-  Value* x = node.input(0);
-  if (node.wants_output(1)) {
-    const DType mask_type = node.opset() < 10 ? x->dtype() : DType::boolean;
-    node.set_output(1, node.broadcast(node.scalar(mask_type, 1), x->shape()));
-  }
-  return x;
-}
-
 // The bound as a clamp's attribute, if it is a constant that a float holds.
 std::optional<float> constant_bound(const Value* bound, float if_absent) {
   if (!bound) return if_absent;
@@ -150,9 +130,9 @@ constexpr Operator kElementwiseOperators[] = {
     {"CastLike", 2, cast_like},
     {"Ceil", 1, unary<Op::ceil>},
     {"Clip", 3, clip},
+    {"Atan", 1, unary<Op::atan>},
     {"Cos", 1, unary<Op::cos>},
     {"Div", 2, binary<Op::div>},
-    {"Dropout", 3, dropout},
     {"Equal", 2, binary<Op::equal>},
     {"Erf", 1, erf},
     {"Exp", 1, unary<Op::exp>},

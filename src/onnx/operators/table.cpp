@@ -9,11 +9,25 @@ using Table = std::map<std::string_view, const Operator*>;
 
 Table build_table() {
   Table table;
-  for (const Family family :
-       {activation_operators(), attention_operators(), control_flow_operators(), elementwise_operators(),
-        generator_operators(), indexing_operators(), normalization_operators(), product_operators(),
-        quantization_operators(), recurrent_operators(), reduction_operators(), resize_operators(),
-        sequence_operators(), shape_operators(), slicing_operators(), window_operators()}) {
+  for (const Family family : {
+           activation_operators(),     //
+           attention_operators(),      //
+           control_flow_operators(),   //
+           elementwise_operators(),    //
+           generator_operators(),      //
+           indexing_operators(),       //
+           normalization_operators(),  //
+           product_operators(),        //
+           quantization_operators(),   //
+           random_operators(),         //
+           recurrent_operators(),      //
+           reduction_operators(),      //
+           resize_operators(),         //
+           sequence_operators(),       //
+           shape_operators(),          //
+           slicing_operators(),        //
+           window_operators(),         //
+       }) {
     for (const Operator& entry : family) {
       ensure(table.emplace(entry.name, &entry).second, "an operator is listed twice");
     }

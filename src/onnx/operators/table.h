@@ -26,6 +26,7 @@ Family indexing_operators();
 Family normalization_operators();
 Family product_operators();
 Family quantization_operators();
+Family random_operators();
 Family recurrent_operators();
 Family reduction_operators();
 Family resize_operators();

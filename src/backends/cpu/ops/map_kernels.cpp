@@ -140,6 +140,7 @@ MapKernel float_kernel(const ir::Node& node, const MapKernels& vector) {
       if (node.output()->dtype() == DType::bf16) return loop<float>([](float x) { return BFloat16(x); });
       return cast_kernel<float>(node.output()->dtype());
     case Op::sin: return loop<float>([](float x) { return std::sin(x); });
+    case Op::atan: return loop<float>([](float x) { return std::atan(x); });
     case Op::cos: return loop<float>([](float x) { return std::cos(x); });
     case Op::pow: return loop<float, float>([](float x, float y) { return std::pow(x, y); });
     case Op::is_nan: return loop<float>([](float x) { return std::isnan(x); });

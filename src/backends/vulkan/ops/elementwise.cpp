@@ -90,6 +90,7 @@ uint32_t code_of(const ir::Node& elementwise) {
                                                 {Op::log, kLog},
                                                 {Op::sin, kSin},
                                                 {Op::cos, kCos},
+                                                {Op::atan, kAtan},
                                                 {Op::tanh, kTanh},
                                                 {Op::erf, kErf},
                                                 {Op::sigmoid, kSigmoid},

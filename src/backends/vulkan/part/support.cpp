@@ -37,6 +37,7 @@ std::optional<std::string> refusal_of(const ir::Node& node) {
     return "it has no float64 arithmetic";
   }
   switch (node.op()) {
+    case Op::call: return cat("it has no kernel for ", in_quotes(node.attrs<ir::CallAttrs>().function));
     case Op::quantize:
       if (size_of(dtype) > 2) return "it quantises to at most 16 bits";
       break;

@@ -66,6 +66,7 @@ const uint kGelu = 37;
 const uint kGeluTanh = 38;
 const uint kSilu = 39;
 const uint kHardSwish = 40;
+const uint kAtan = 41;
 
 // A chain's registers are its tensors, then its numbers, then the result of each instruction.
 const uint kChainTensors = 7;

@@ -130,6 +130,16 @@ vec4 sine_of_size(vec4 x, uint more_quarters) {
 vec4 sine(vec4 x) { return uintBitsToFloat(floatBitsToUint(sine_of_size(x, 0)) ^ (floatBitsToUint(x) & 0x80000000u)); }
 vec4 cosine(vec4 x) { return sine_of_size(x, 1); }
 
+// The argument is brought within tan(pi / 8) of 0, where the series is short.
+vec4 arctangent(vec4 x) {
+  const vec4 size = min(magnitude(x), 1e30);
+  const bvec4 is_middling = greaterThan(size, vec4(0.414213562)), is_large = greaterThan(size, vec4(2.41421356));
+  const vec4 r = mix(mix(size, (size - 1.0) / (size + 1.0), is_middling), -1.0 / size, is_large), s = r * r;
+  const vec4 start = mix(mix(vec4(0), vec4(0.785398163), is_middling), vec4(1.57079633), is_large);
+  const vec4 rest = -1.0 / 3 + s * (1.0 / 5 + s * (-1.0 / 7 + s * (1.0 / 9 + s * (-1.0 / 11 + s * (1.0 / 13 - s * (1.0 / 15))))));
+  return keeping_nan(x, with_sign_of(x, start + (r + r * s * rest)));
+}
+
 vec4 sigmoid(vec4 x) {
   const vec4 e = exponential(negated(magnitude(x)));
   return mix(vec4(1), e, lessThan(x, vec4(0))) / (e + 1.0);

@@ -21,6 +21,7 @@ vec4 float_operation(uint op, vec4 a, vec4 b, vec4 c) {
   WHEN(kLog) return logarithm(a);
   WHEN(kSin) return sine(a);
   WHEN(kCos) return cosine(a);
+  WHEN(kAtan) return arctangent(a);
   WHEN(kErf) return error_function(a);
   WHEN(kPow) return power(a, b);
   return activation(op, a, b, c);
