@@ -414,6 +414,8 @@ typedef struct sprat_tensor_info {
   const int64_t* shape;          /* A size may be SPRAT_DYNAMIC. */
   const char* const* size_names; /* For each axis: what the model calls its dynamic size, or null. */
   int64_t bytes;                 /* SPRAT_DYNAMIC if any size is. */
+  /* Empty for a plain tensor. Else what this one carries, such as "string" or "int4": see docs/types.md. */
+  const char* form;
 } sprat_tensor_info;
 
 typedef struct sprat_method_info {

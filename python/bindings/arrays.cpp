@@ -56,6 +56,12 @@ std::optional<DType> dtype_of_buffer(const Py_buffer& view) {
   }
 }
 
+bool is_bfloat16(const runtime::Signature& signature, std::string_view input) {
+  if (const runtime::TensorSpec* holder = signature.holder_of(input))
+    return holder->form.ends_with("bfloat16");
+  return signature.inputs()[signature.position_of(input)].dtype == DType::bf16;
+}
+
 nb::dlpack::dtype dlpack_dtype(DType dtype) {
   using Code = nb::dlpack::dtype_code;
   Code code = dtype >= DType::u8 ? Code::UInt : Code::Int;
@@ -72,10 +78,8 @@ Inputs::Inputs(const nb::dict& arrays, const runtime::Signature* signature) : lo
     Loan& loan = loans_.at(feeds_.size());
     loan.name = name_from_python(name);
     host::ConstArray array = borrow(value, loan);
-    if (array.dtype == DType::u16 && signature != nullptr &&
-        signature->inputs()[signature->position_of(loan.name)].dtype == DType::bf16) {
+    if (array.dtype == DType::u16 && signature && is_bfloat16(*signature, loan.name))
       array.dtype = DType::bf16;
-    }
     feeds_.push_back({loan.name, array});
   }
 }
@@ -112,6 +116,7 @@ host::ConstArray Inputs::borrow(nb::handle array, Loan& loan) {
 }
 
 Outputs::Output& Outputs::described(size_t output, DType dtype, std::span<const int64_t> shape) {
+  if (output >= outputs_.size()) outputs_.resize(output + 1);
   Output& made = outputs_[output];
   made.dtype = dtype;
   made.rank = shape.size();
@@ -127,7 +132,7 @@ std::shared_ptr<backend::DeviceMemory> Outputs::provide_on_device(size_t output,
 }
 
 std::byte* Outputs::provide(size_t output, DType dtype, std::span<const int64_t> shape, int64_t bytes) {
-  if (const runtime::Feed* lent = outputs_[output].lent) {
+  if (const runtime::Feed* lent = lent_for(output)) {
     const host::ConstArray& array = lent->array;
     if (array.dtype != (dtype == DType::bf16 ? DType::u16 : dtype) ||
         !std::ranges::equal(array.shape, shape)) {

@@ -54,6 +54,7 @@ class Inputs {
 /// Provides the outputs' memory without the GIL, and afterwards hands it to NumPy uncopied.
 class Outputs final : public runtime::OutputSink {
  public:
+  /// A method that compiles late may give more than `count`: the items of its sequences.
   explicit Outputs(size_t count, bool on_device = false) : outputs_(count), on_device_(on_device) {}
 
   /// Has an output written into the caller's own array, which is writable and overlaps nothing.
@@ -61,7 +62,7 @@ class Outputs final : public runtime::OutputSink {
 
   std::byte* provide(size_t output, DType dtype, std::span<const int64_t> shape, int64_t bytes) override;
 
-  bool wants_on_device(size_t output) const override { return on_device_ && !outputs_[output].lent; }
+  bool wants_on_device(size_t output) const override { return on_device_ && !lent_for(output); }
   std::shared_ptr<backend::DeviceMemory> provide_on_device(size_t output, DType dtype,
                                                            std::span<const int64_t> shape, int64_t bytes,
                                                            const backend::MemorySpace& space) override;
@@ -83,6 +84,9 @@ class Outputs final : public runtime::OutputSink {
     std::array<size_t, ir::kMaxRank> shape{};
   };
 
+  const runtime::Feed* lent_for(size_t output) const {
+    return output < outputs_.size() ? outputs_[output].lent : nullptr;
+  }
   Output& described(size_t output, DType dtype, std::span<const int64_t> shape);
 
   std::vector<Output> outputs_;

@@ -83,7 +83,7 @@ nb::list ports_to_python(const std::vector<runtime::TensorSpec>& specs) {
   return list_of(specs, [](const runtime::TensorSpec& spec) {
     const nb::object dtype = spec.dtype ? nb::object(shown(to_string(*spec.dtype))) : nb::none();
     const nb::object shape = spec.shape ? nb::object(list_of(*spec.shape, either<int64_t>)) : nb::none();
-    return nb::make_tuple(name_to_python(spec.name), dtype, shape);
+    return nb::make_tuple(name_to_python(spec.name), dtype, shape, shown(spec.form));
   });
 }
 

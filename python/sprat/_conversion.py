@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from sprat._core import Error
-from sprat._element_types import Array, DType, is_bfloat16, is_float, is_integer
+from sprat._element_types import Array, DType, is_bfloat16, is_float, is_integer, is_narrow
 from sprat._errors import refusal
 from sprat._tensor_spec import TensorSpec, type_text
 
@@ -24,7 +24,7 @@ def conforming_inputs(inputs: object, specs: Sequence[TensorSpec]) -> dict[str, 
             raise refusal(
                 "invalid_argument", f"an input's name is one of {list(spec_of)}, not {name!r}"
             )
-    return {name: _convert(name, value, spec_of.get(name)) for name, value in inputs.items()}
+    return {name: _convert(value, spec_of.get(name)) for name, value in inputs.items()}
 
 
 def checked_outputs(
@@ -58,24 +58,29 @@ def checked_outputs(
 def is_plain(dtype: DType) -> bool:
     """Whether the library has the type."""
     is_number = is_float(dtype) or is_integer(dtype) or dtype.kind == "b"
+    is_number = is_number and not is_narrow(dtype)
     return is_number and dtype.isnative and dtype.itemsize <= np.dtype(np.float64).itemsize
 
 
-def _convert(name: str, value: object, spec: TensorSpec | None) -> Array:
+def _convert(value: object, spec: TensorSpec | None) -> Array:
     if spec is None:
         # The library explains a wrong name before it looks at the value.
         return np.zeros(0)
-    array = _as_array(name, value)
+    return conforming_input(value, spec)
+
+
+def conforming_input(value: object, spec: TensorSpec) -> Array:
+    array = as_array(spec.name, value)
     if array.dtype != spec.dtype:
         array = _cast(array, spec, untyped=isinstance(value, int | float | list | tuple))
     return np.require(array, requirements=["C_CONTIGUOUS", "ALIGNED", "ENSUREARRAY"])
 
 
-def _as_array(name: str, value: object) -> Array:
+def as_array(name: str, value: object, dtype: DType | None = None) -> Array:
     try:
         if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
             return np.from_dlpack(value)
-        return np.asarray(value)
+        return np.asarray(value, dtype)
     except (BufferError, RuntimeError, TypeError, ValueError) as error:
         message = f'input "{name}": cannot read this {type(value).__name__} as an array: {error}'
         raise refusal("invalid_input", message) from error

@@ -8,7 +8,7 @@ from sprat._compile import Recipe
 from sprat._provider import Callbacks
 
 # A name, NumPy's name for the element type, and a shape. None is for what the first run decides.
-_Port: TypeAlias = tuple[str, str | None, list[int | str] | None]
+_Port: TypeAlias = tuple[str, str | None, list[int | str] | None, str]
 # A method's name, its path or bytes, and the shapes and values that its inputs are fixed to.
 _MethodSource: TypeAlias = tuple[str, str | bytes, dict[str, list[int]], dict[str, NDArray[Any]]]
 # A path, a buffer, or a descriptor with an offset.

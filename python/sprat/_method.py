@@ -1,14 +1,17 @@
 """Running one method of a model."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from sprat import _core
 from sprat._calls import Profile, Signal, begin, finish, finish_later
 from sprat._conversion import checked_outputs, conforming_inputs
 from sprat._device_array import DeviceArray
-from sprat._element_types import Array, dtype_named, is_bfloat16
+from sprat._element_types import STRING, Array, dtype_named, is_bfloat16
+from sprat._errors import refusal
+from sprat._forms import carried_output, input_carriers, is_carried
 from sprat._outputs import Outputs
 from sprat._tensor_spec import TensorSpec
 
@@ -21,13 +24,15 @@ class Method:
     """One of `Model.methods`. It keeps its model loaded. Many threads may run it at once."""
 
     __slots__ = (
+        "_carried_inputs",
+        "_carried_outputs",
         "_inputs",
         "_name",
         "_native",
+        "_needs_conversion",
         "_outputs",
         "_positions",
         "_stored",
-        "_uses_bfloat16",
     )
 
     def __init__(self, stored: "Stored", name: str) -> None:
@@ -36,7 +41,11 @@ class Method:
         self._inputs = specs_of(native.inputs)
         self._outputs = specs_of(native.outputs)
         self._positions = {spec.name: index for index, spec in enumerate(self._outputs)}
-        self._uses_bfloat16 = any(is_bfloat16(spec.dtype) for spec in self._inputs + self._outputs)
+        self._carried_inputs = {spec.name: spec for spec in self._inputs if is_carried(spec)}
+        self._carried_outputs = {spec.name: spec for spec in self._outputs if is_carried(spec)}
+        self._needs_conversion = any(
+            is_bfloat16(spec.dtype) or is_carried(spec) for spec in self._inputs + self._outputs
+        )
 
     @property
     def inputs(self) -> tuple[TensorSpec, ...]:
@@ -80,7 +89,7 @@ class Method:
             sprat.Error: an input is missing, unknown, or of the wrong type or shape.
         """
         if (
-            self._uses_bfloat16
+            self._needs_conversion
             or on_device
             or out is not None
             or signal is not None
@@ -121,20 +130,45 @@ class Method:
         """Checks the arguments, and gives the work that is left."""
         if resident := _on_device(inputs):
             inputs = {name: value for name, value in inputs.items() if name not in resident}
-        feeds = conforming_inputs(inputs, self._inputs)
+        feeds = self._feeds(inputs)
         lent = checked_outputs(out, self._outputs, feeds)
+        for name, spec in self._carried_outputs.items():
+            if on_device or name in lent:
+                raise refusal(
+                    "invalid_argument",
+                    f"the output {spec} is no plain tensor, so it cannot be left on the device "
+                    "or written into `out`",
+                )
 
         def work(call: _core.Call) -> Outputs:
             made = self._native.run_call(
                 _as_bits(feeds), resident, _as_bits(lent), bool(on_device), call
             )
+            items: Any = iter(made[len(self._outputs) :])
             arrays = [
-                lent[spec.name] if array is None else _from_native(array, spec)
-                for array, spec in zip(made, self._outputs, strict=True)
+                lent[spec.name] if array is None else self._result(array, spec, items)
+                for array, spec in zip(made, self._outputs, strict=False)
             ]
             return Outputs(arrays, self._positions)
 
         return work
+
+    def _feeds(self, inputs: Any) -> dict[str, Array]:
+        carried = self._carried_inputs
+        if not (carried and isinstance(inputs, Mapping)):
+            return conforming_inputs(inputs, self._inputs)
+        plain = {name: value for name, value in inputs.items() if name not in carried}
+        feeds = conforming_inputs(plain, self._inputs)
+        carriers = input_carriers(inputs, list(carried.values()))
+        if clash := feeds.keys() & carriers.keys():
+            message = f'input "{min(clash)}" has the name of an item of another input'
+            raise refusal("invalid_input", message)
+        return feeds | carriers
+
+    def _result(self, array: Any, spec: TensorSpec, items: Iterator[Array]) -> Any:
+        if spec.name in self._carried_outputs:
+            return carried_output(array, spec, items)
+        return _from_native(array, spec)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Method, (self._stored, self._name)
@@ -166,7 +200,18 @@ def _from_native(array: "Array | _Resident", spec: TensorSpec) -> Any:
 
 
 def specs_of(ports: Iterable["_core._Port"]) -> tuple[TensorSpec, ...]:
-    return tuple(
-        TensorSpec(name, dtype_named(dtype), None if shape is None else tuple(shape))
-        for name, dtype, shape in ports
+    """As the model declares them: the items of sequences and optionals are left out."""
+    return tuple(_spec_of(*port) for port in ports if port[3] != "item")
+
+
+def _spec_of(name: str, dtype: str | None, shape: list[int | str] | None, form: str) -> TensorSpec:
+    *holders, element = form.split() or [dtype]
+    spec = TensorSpec(
+        name,
+        dtype_named(element),
+        None if shape is None or holders else tuple(shape),
+        is_sequence="sequence" in holders,
+        is_optional="optional" in holders,
     )
+    # The last axis is that of each string's bytes.
+    return replace(spec, shape=spec.shape[:-1]) if spec.dtype == STRING and spec.shape else spec

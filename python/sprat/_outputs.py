@@ -11,6 +11,7 @@ class Outputs:
 
     Iterating gives the arrays in the model's order, `name in outputs` looks for a name, and
     `dict(outputs)` maps names to arrays. The arrays are the caller's: no later run changes them.
+    A sequence is a list of arrays, and an optional without an element is None.
     """
 
     __slots__ = ("_arrays", "_positions")
@@ -40,6 +41,11 @@ class Outputs:
         return self._positions.keys()
 
     def __repr__(self) -> str:
-        arrays = dict(self).items()
-        types = (f"{name}: {type_text(array.dtype, array.shape)}" for name, array in arrays)
+        types = (f"{name}: {_shown(value)}" for name, value in dict(self).items())
         return f"<sprat.Outputs {', '.join(types)}>"
+
+
+def _shown(value: Array | list[Array] | None) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_shown, value))}]"
+    return "None" if value is None else type_text(value.dtype, value.shape)

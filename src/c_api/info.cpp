@@ -61,7 +61,8 @@ sprat_tensor_info Info::describe_tensor(const runtime::TensorSpec& spec) {
           .rank = spec.shape->size(),
           .shape = keep(std::move(shape)),
           .size_names = keep(std::move(names)),
-          .bytes = bytes};
+          .bytes = bytes,
+          .form = spec.form.c_str()};
 }
 
 sprat_method_info Info::describe_method(const format::MethodSummary& method) {

@@ -87,9 +87,17 @@ std::shared_ptr<Method::Variant> Method::find_variant(Feeds feeds) {
 }
 
 std::shared_ptr<Method::Variant> Method::specialise(const LateSource& late, Feeds feeds) {
+  // Only the compiled program has the items of sequences and optionals among its inputs.
+  std::vector<runtime::Feed> declared(feeds.begin(), feeds.end());
+  std::erase_if(declared,
+                [&](const runtime::Feed& feed) { return signature_.holder_of(feed.name) != nullptr; });
   std::vector<host::ConstArray> inputs;
-  signature_.arrange(feeds, inputs);
-  const auto input = [&](const std::string& name) { return inputs[signature_.position_of(name)]; };
+  signature_.arrange(declared, inputs);
+  const auto input = [&](const std::string& name, bool for_elements) {
+    const host::ConstArray* array = find_feed(feeds, name, for_elements);
+    if (!array) fail(ErrorCode::invalid_input, "input ", in_quotes(name), " is missing");
+    return *array;
+  };
 
   // Another thread's compile must not keep this call from hearing its signal.
   while (compiler_process_.exchange(getpid()) == getpid()) {
@@ -106,9 +114,9 @@ std::shared_ptr<Method::Variant> Method::specialise(const LateSource& late, Feed
   while (const auto* undecided = std::get_if<onnx::Undecided>(&imported)) {
     const size_t answers = known.values.size() + known.ranks.size();
     for (const std::string& name : undecided->values_needed)
-      known.values.emplace(name, host::copy_of(*find_feed(feeds, name, true)));
+      known.values.emplace(name, host::copy_of(input(name, true)));
     for (const std::string& name : undecided->ranks_needed)
-      known.ranks.emplace(name, input(name).shape.size());
+      known.ranks.emplace(name, input(name, false).shape.size());
     ensure(known.values.size() + known.ranks.size() > answers, "the importer asks for what it has been told");
     imported = onnx::import_model(late.source, known);
   }

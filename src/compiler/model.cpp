@@ -120,6 +120,12 @@ onnx::KnownInputs known_inputs(const MethodSource& method) {
 
 std::string explain_lateness(const onnx::Undecided& undecided, const Method::Facts& facts) {
   const bool needs_value = !undecided.values_needed.empty();
+  for (const onnx::Declaration& input : undecided.inputs) {
+    if (!input.port.form.starts_with("sequence") && !input.port.form.starts_with("optional")) continue;
+    return cat(facts.path, facts.path.empty() ? "" : ": ", "its input ", in_quotes(input.port.name),
+               " is of the type ", input.port.form, ", so it cannot be compiled ahead of a run; ",
+               "export it with tensors for inputs, or run it from Python");
+  }
   const std::string_view what = needs_value ? "value" : "shape";
   return cat(facts.path, facts.path.empty() ? "" : ": ", "its graph depends on the ", what, " of the input ",
              in_quotes(needs_value ? undecided.values_needed[0] : undecided.ranks_needed.at(0)),

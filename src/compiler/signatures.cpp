@@ -51,7 +51,7 @@ runtime::Signature signature_of(const ir::Model& model) {
         }
         sizes.emplace_back(name.empty() ? "?" : name);
       }
-      specs.push_back({ports[i].name, values[i]->dtype(), std::move(sizes)});
+      specs.push_back({ports[i].name, values[i]->dtype(), std::move(sizes), ports[i].form});
     }
     return specs;
   };
@@ -67,7 +67,7 @@ runtime::Signature signature_of(const onnx::Undecided& model) {
   const auto specs_of = [&](const std::vector<onnx::Declaration>& declarations, bool are_inputs) {
     std::vector<runtime::TensorSpec> specs;
     for (const auto& [port, dtype, shape] : declarations) {
-      specs.push_back({port.name, dtype});
+      specs.push_back({port.name, dtype, std::nullopt, port.form});
       if (!shape) continue;
       std::vector<runtime::DeclaredSize>& sizes = specs.back().shape.emplace();
       for (const int64_t size : *shape) {

@@ -11,6 +11,8 @@ using runtime::SlotId;
 // How a stage ends. These are the format's own numbers.
 enum class Ending : uint8_t { plain = 0, read_dims = 1, branch = 2, loop = 3, random_key = 4 };
 constexpr size_t kEndings = 5;
+// In the place of a port's element type, it says that a form comes first.
+constexpr std::string_view kFormMark = "form";
 
 // Each function of the writer has its namesake in the reader.
 class MethodWriter {
@@ -34,6 +36,10 @@ class MethodWriter {
     list(specs, [&](const runtime::TensorSpec& spec) {
       ensure(spec.dtype && spec.shape, "a compiled method leaves a type open");
       out_.text(spec.name);
+      if (!spec.form.empty()) {
+        out_.name(kFormMark);
+        out_.text(spec.form);
+      }
       out_.dtype(*spec.dtype);
       list(*spec.shape, [&](const runtime::DeclaredSize& size) {
         const auto* name = std::get_if<std::string>(&size);
@@ -131,7 +137,18 @@ class RoutineReader {
     const auto size = [&] {
       return in_.flag() ? runtime::DeclaredSize(std::string(in_.text())) : runtime::DeclaredSize(in_.size());
     };
-    return list([&] { return runtime::TensorSpec{std::string(in_.text()), in_.dtype(), list(size)}; });
+    return list([&] {
+      runtime::TensorSpec spec{std::string(in_.text())};
+      std::string_view type = in_.name();
+      if (type == kFormMark) {
+        spec.form = in_.text();
+        type = in_.name();
+      }
+      spec.dtype = dtype_named(type);
+      if (!spec.dtype) ir::fail_unknown("element type", type);
+      spec.shape = list(size);
+      return spec;
+    });
   }
 
   runtime::Routine routine() {

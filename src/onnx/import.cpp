@@ -9,6 +9,7 @@
 #include "onnx/file/node_order.h"
 #include "onnx/folding_builder.h"
 #include "onnx/keeping.h"
+#include "onnx/ports.h"
 #include "onnx/scope.h"
 #include "onnx/support.h"
 #include "onnx/tapping.h"
@@ -54,21 +55,15 @@ std::vector<const ValueInfoProto*> real_inputs(const GraphProto& graph) {
   return inputs;
 }
 
-void check_is_tensor(const ValueInfoProto& info, std::string_view role) {
-  if (info.is_tensor) return;
-  fail(ErrorCode::unsupported, role, " ", in_quotes(info.name),
-       " is a sequence, a map, an optional or sparse, and only tensors are supported there");
-}
-
-Declaration declaration_of(const ValueInfoProto& info) {
-  return {.port = {std::string(info.name), info.axis_names},
-          .dtype = find_dtype(info.data_type),
-          .shape = info.shape};
+Declaration declaration_of(const ValueInfoProto& carrier, std::string form) {
+  return {.port = {std::string(carrier.name), carrier.axis_names, std::move(form)},
+          .dtype = find_dtype(carrier.data_type),
+          .shape = carrier.shape};
 }
 
 // The file's names for the axes hold only if it is right about the rank.
-ir::Port port_of(const ValueInfoProto& info, const ir::Value* value) {
-  ir::Port port{std::string(info.name), std::vector<std::string>(value->rank())};
+ir::Port port_of(const ValueInfoProto& info, const ir::Value* value, std::string form) {
+  ir::Port port{std::string(info.name), std::vector<std::string>(value->rank()), std::move(form)};
   if (std::ssize(info.axis_names) != value->rank()) return port;
   for (int64_t axis = 0; axis < value->rank(); ++axis) {
     if (!value->shape()[axis].is_constant()) port.axis_names[axis] = info.axis_names[axis];
@@ -81,22 +76,28 @@ class Importer {
   Importer(const Source& source, const ModelProto& proto, const KnownInputs& known, Original* original)
       : proto_(proto),
         known_(known),
-        inputs_(real_inputs(proto.graph)),
+        carriers_(real_inputs(proto.graph), known),
+        inputs_(carriers_.tensors()),
         context_(source, proto, original),
         inventory_(check_support(proto, context_.functions)) {}
 
   std::variant<ir::Model, Undecided> run() {
-    if (!proto_.opset && proto_.functions.empty()) {
+    const auto has_domain = [](const NodeProto& node) { return !node.domain.empty(); };
+    const bool needs_opset =
+        proto_.graph.nodes.empty() || !std::ranges::all_of(proto_.graph.nodes, has_domain);
+    if (!proto_.opset && proto_.functions.empty() && needs_opset) {
       fail(ErrorCode::invalid_model, "it states no opset, so it is cut off or incomplete; ",
            "download or export it again");
     }
-    for (const ValueInfoProto& output : proto_.graph.outputs) check_is_tensor(output, "output");
+    for (const ValueInfoProto& output : proto_.graph.outputs) check_has_form(output, "output");
+    for (const ValueInfoProto* input : inputs_) check_can_export(input->name, carriers_.form_of(input->name));
     fix_inputs();
     std::vector<std::string> ranks_needed;
     for (const ValueInfoProto* input : inputs_) {
       check_input(*input);
       if (!shape_of(*input)) ranks_needed.emplace_back(input->name);
     }
+    if (!carriers_.counts_needed().empty()) return undecided(carriers_.counts_needed(), {});
     if (!ranks_needed.empty()) return undecided({}, std::move(ranks_needed));
     try {
       return build();
@@ -109,6 +110,20 @@ class Importer {
   const ir::Tensor* known_value(const ValueInfoProto& input) const {
     const auto found = known_.values.find(std::string(input.name));
     return found == known_.values.end() ? nullptr : &found->second;
+  }
+
+  void check_can_export(std::string_view port, std::string_view form) const {
+    if (!context_.original || form.empty()) return;
+    fail(ErrorCode::unsupported, in_quotes(port), " is of the type ", form,
+         ", which sprat runs but cannot write as ONNX; use the model as it is");
+  }
+
+  // The caller of a model that its first run compiles has only the file's word for how to read an output.
+  void check_is_as_declared(const ValueInfoProto& output, std::string_view form) const {
+    if ((known_.values.empty() && known_.ranks.empty()) || form == declared_form(output)) return;
+    fail(ErrorCode::unsupported, "output ", in_quotes(output.name), " comes to ",
+         form.empty() ? "a plain tensor" : cat("the type ", form), ", which the file does not declare; ",
+         "infer its types with onnx.shape_inference");
   }
 
   // The input that the user wants to fix to this shape.
@@ -154,7 +169,6 @@ class Importer {
 
   void check_input(const ValueInfoProto& input) const {
     if (input.name.empty()) fail(ErrorCode::invalid_model, "one of its inputs has no name");
-    check_is_tensor(input, "input");
     try {
       const DType dtype = dtype_from(input.data_type);
       if (const std::optional<ir::Ints> shape = shape_of(input); shape && std::ssize(*shape) > ir::kMaxRank) {
@@ -180,16 +194,41 @@ class Importer {
     return value;
   }
 
+  void add_outputs(const std::vector<Operand>& results, Tapping& tapping, ir::Graph& graph,
+                   ir::Model& model) const {
+    std::vector<std::pair<std::string, ir::Value*>> items;
+    for (size_t i = 0; i < results.size(); ++i) {
+      const ValueInfoProto& info = proto_.graph.outputs[i];
+      ir::Value* const* plain = std::get_if<ir::Value*>(&results[i]);
+      CarriedOutput output =
+          carry_output(graph, info, plain ? tapping.computed(info.name, *plain) : results[i]);
+      check_can_export(info.name, output.form);
+      check_is_as_declared(info, output.form);
+      graph.add_output(output.carrier);
+      model.outputs.push_back(port_of(carrier_of(info), output.carrier, std::move(output.form)));
+      for (int64_t j = 0; j < std::ssize(output.items); ++j) {
+        items.emplace_back(item_name(info.name, j), output.items[j]);
+      }
+    }
+    tapping.add_outputs();
+    for (const auto& [name, value] : items) {
+      graph.add_output(value);
+      model.outputs.push_back(port_of({.name = name}, value, "item"));
+    }
+  }
+
   ir::Model build() {
     ir::Model model{.operator_counts = inventory_.operator_counts, .node_names = inventory_.node_names};
     Region region(context_.ledger, nullptr);
     Scope scope(context_, region, proto_.opset.value_or(kNewestOpset));
+    std::map<std::string_view, ir::Value*> values;
     for (const ValueInfoProto* input : inputs_) {
       ir::Value* value = add_input(region.graph, *input);
-      model.inputs.push_back(port_of(*input, value));
+      model.inputs.push_back(port_of(*input, value, carriers_.form_of(input->name)));
       const ir::Tensor* known = known_value(*input);
-      scope.bind(input->name, known ? region.graph.add_constant(*known, value->name) : value);
+      values[input->name] = known ? region.graph.add_constant(*known, value->name) : value;
     }
+    carriers_.bind(scope, values);
     for (const auto& [name, value] : known_.constants)
       scope.bind(name, region.graph.add_constant(value, name));
 
@@ -197,14 +236,7 @@ class Importer {
     context_.tap = [&](std::string_view name, ir::Value* value) { return tapping.pass(name, value); };
     const std::vector<Operand> outputs = scope.import_graph(proto_.graph, {});
     if (outputs.empty()) fail(ErrorCode::invalid_model, "its graph has no outputs");
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      const ValueInfoProto& info = proto_.graph.outputs[i];
-      ir::Value* value =
-          tapping.computed(info.name, as_tensor(outputs[i], cat("output ", in_quotes(info.name))));
-      region.graph.add_output(value);
-      model.outputs.push_back(port_of(info, value));
-    }
-    tapping.add_outputs();
+    add_outputs(outputs, tapping, region.graph, model);
     model.graph = std::move(region.graph);
     model.graph.remove_unused();
     context_.tensors.evict();
@@ -223,17 +255,18 @@ class Importer {
                      .node_names = inventory_.node_names};
     std::ranges::sort(result.values_needed);
     for (const ValueInfoProto* input : inputs_) {
-      result.inputs.push_back(declaration_of(*input));
+      result.inputs.push_back(declaration_of(*input, carriers_.form_of(input->name)));
       if (known_.shapes.contains(std::string(input->name))) result.inputs.back().shape = shape_of(*input);
     }
     for (const ValueInfoProto& output : proto_.graph.outputs)
-      result.outputs.push_back(declaration_of(output));
+      result.outputs.push_back(declaration_of(carrier_of(output), declared_form(output)));
     context_.tensors.evict();
     return result;
   }
 
   const ModelProto& proto_;
   const KnownInputs& known_;
+  InputCarriers carriers_;
   std::vector<const ValueInfoProto*> inputs_;
   ModelContext context_;
   Inventory inventory_;

@@ -79,7 +79,7 @@ bool widens_weight(const ir::Value* result) {
 std::optional<NodeToKeep> copy_of_node(const NodeContext& node, const Operator& entry) {
   NodeToKeep copy{.op_type = std::string(entry.name)};
   for (size_t i = 0; i < node.input_count(); ++i) {
-    if (std::holds_alternative<Sequence>(node.operand(i))) return std::nullopt;
+    if (!std::holds_alternative<ir::Value*>(node.operand(i))) return std::nullopt;
     copy.inputs.push_back(node.optional_input(i));
   }
   for (const auto& [name, attribute] : node.attributes()) {

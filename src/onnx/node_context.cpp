@@ -138,6 +138,11 @@ std::optional<ir::Tensor> NodeContext::tensor(std::string_view name) {
   return attribute ? std::optional(scope_.model().tensors.load(*attribute->tensor)) : std::nullopt;
 }
 
+std::optional<Operand> NodeContext::constant_operand(std::string_view name) {
+  const AttributeProto* attribute = take(name, AttributeType::tensor, false);
+  return attribute ? std::optional(scope_.add_constant(*attribute->tensor)) : std::nullopt;
+}
+
 const GraphProto& NodeContext::subgraph(std::string_view name) {
   return *take(name, AttributeType::graph, true)->graph;
 }

@@ -63,6 +63,8 @@ class NodeContext : public FoldingBuilder {
   /// Empty if it is absent.
   std::vector<std::string_view> texts(std::string_view name);
   std::optional<ir::Tensor> tensor(std::string_view name);
+  /// The same as a constant, which may also be Coded.
+  std::optional<Operand> constant_operand(std::string_view name);
   const GraphProto& subgraph(std::string_view name);
   /// For one that cannot change a result of inference.
   void ignore(std::string_view name);

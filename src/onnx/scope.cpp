@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/signal.h"
+#include "onnx/coded_moves.h"
 #include "onnx/keeping.h"
 #include "onnx/node_context.h"
 #include "onnx/operators/table.h"
@@ -14,16 +15,24 @@ namespace {
 constexpr int kMaxDepth = 32;
 constexpr int64_t kMaxExpandedNodes = 1'000'000;
 
-}  // namespace
-
-ir::Value* as_tensor(const Operand& operand, std::string_view what) {
+// Null for a sequence or an empty optional.
+ir::Value* tensor_or_codes(const Operand& operand) {
+  if (const Coded* coded = std::get_if<Coded>(&operand)) return coded->codes;
   ir::Value* const* value = std::get_if<ir::Value*>(&operand);
-  if (!value) {
-    fail(ErrorCode::unsupported, what, " is a sequence, and only a tensor is supported there");
-  }
-  if (!*value) fail(ErrorCode::invalid_model, what, " is missing");
-  return *value;
+  return value ? *value : nullptr;
 }
+
+// The graph holds only their codes, so the written file would have other types than the original.
+void refuse_export_of_coded(const std::vector<Operand>& operands) {
+  for (const Operand& operand : operands) {
+    const Coding* coding = coding_of(operand);
+    if (!coding) continue;
+    fail(ErrorCode::unsupported, "it works on ", coding->name,
+         ", which sprat runs but cannot write as ONNX; ", "use the model as it is");
+  }
+}
+
+}  // namespace
 
 void ModelContext::spend(int64_t nodes) {
   spent += nodes;
@@ -81,16 +90,24 @@ std::vector<Operand> Scope::import_graph(const GraphProto& graph, const std::vec
   return outputs;
 }
 
+Operand Scope::add_constant(const TensorProto& proto) const {
+  ir::Value* value = region_.graph.add_constant(model_.tensors.load_codes(proto));
+  return with_coding(value, find_coding(proto.data_type));
+}
+
 void Scope::add_initializer(const TensorProto& initializer) {
-  ir::Value* value = region_.graph.add_constant(model_.tensors.load(initializer), initializer.name);
+  const Operand operand = add_constant(initializer);
+  ir::Value* value = tensor_or_codes(operand);
+  value->name = initializer.name;
   if (const ir::Tensor& tensor = *value->constant(); model_.original && tensor.size() > 0) {
     model_.original->initializers.emplace(tensor.bytes().data(), InitializerDraft{initializer.name, tensor});
   }
-  const auto [entry, is_new] = operands_.try_emplace(initializer.name, value);
+  const auto [entry, is_new] = operands_.try_emplace(initializer.name, operand);
   if (is_new) return;
   // Exporters repeat a name by mistake. That does no harm only if the two agree.
-  const ir::Tensor* earlier = as_tensor(entry->second, "an initializer")->constant();
-  if (!earlier || *earlier != *value->constant()) {
+  const ir::Value* earlier = tensor_or_codes(entry->second);
+  if (!earlier || !earlier->constant() || *earlier->constant() != *value->constant() ||
+      coding_of(entry->second) != coding_of(operand)) {
     fail(ErrorCode::invalid_model, "two different initializers have the name ", in_quotes(initializer.name),
          "; export the model again");
   }
@@ -104,10 +121,7 @@ void Scope::import_node(const NodeProto& node) {
   if (const FunctionProto* function = model_.functions.find(node)) {
     outputs = call(*function, node, std::move(inputs));
   } else {
-    const Operator* entry = find_operator(operator_name(node));
-    ensure(entry != nullptr, "an unsupported operator was not refused before the import");
-    NodeContext context(*this, node, std::move(inputs), resolve_attributes(node));
-    outputs = model_.original ? import_or_keep(context, *entry, *model_.original) : context.import(*entry);
+    outputs = import_operator(node, std::move(inputs));
   }
 
   for (size_t i = 0; i < node.outputs.size(); ++i) {
@@ -117,10 +131,27 @@ void Scope::import_node(const NodeProto& node) {
       fail(ErrorCode::unsupported, "its output number ", i + 1, ", ", in_quotes(name), ", is not supported");
     }
     ir::Value* const* value = std::get_if<ir::Value*>(&outputs[i]);
-    if (value && (*value)->name.empty()) (*value)->name = name;
+    if (ir::Value* made = tensor_or_codes(outputs[i]); made && made->name.empty()) made->name = name;
     if (value && depth_ == 0 && model_.tap) outputs[i] = model_.tap(name, *value);
     bind(name, std::move(outputs[i]));
   }
+}
+
+std::vector<Operand> Scope::import_operator(const NodeProto& node, std::vector<Operand> inputs) const {
+  const Operator* entry = find_operator(operator_name(node));
+  ensure(entry != nullptr, "an unsupported operator was not refused before the import");
+  NamedAttributes attributes = resolve_attributes(node);
+  if (model_.original) refuse_export_of_coded(inputs);
+  std::optional<CodedMove> move;
+  if (std::ranges::any_of(inputs, coding_of)) {
+    move.emplace(FoldingBuilder(region_, origin_of(node).merged(callers_)), entry->name, attributes, inputs);
+  }
+  NodeContext context(*this, node, std::move(inputs), std::move(attributes));
+  std::vector<Operand> outputs =
+      model_.original ? import_or_keep(context, *entry, *model_.original) : context.import(*entry);
+  if (move) move->restore(outputs);
+  if (model_.original) refuse_export_of_coded(outputs);
+  return outputs;
 }
 
 std::vector<Operand> Scope::call(const FunctionProto& function, const NodeProto& caller,

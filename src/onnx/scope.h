@@ -2,25 +2,16 @@
 #pragma once
 
 #include <functional>
-#include <memory>
 #include <string_view>
 #include <unordered_map>
-#include <variant>
 #include <vector>
 
 #include "onnx/file/tensor_loader.h"
 #include "onnx/functions.h"
+#include "onnx/operand.h"
 #include "onnx/region.h"
 
 namespace sprat::onnx {
-
-/// A sequence exists only during the import, as the list of its items.
-using Sequence = std::shared_ptr<const std::vector<ir::Value*>>;
-/// What an ONNX name stands for. A null Value is an absent optional input.
-using Operand = std::variant<ir::Value*, Sequence>;
-
-/// `what` names the operand in the error for one that is no tensor.
-ir::Value* as_tensor(const Operand& operand, std::string_view what);
 
 /// An attribute under the name by which a node or a function knows it.
 struct NamedAttribute {
@@ -63,12 +54,16 @@ class Scope {
   void bind(std::string_view name, Operand operand) { operands_[name] = std::move(operand); }
   const Operand& find(std::string_view name) const;
 
+  /// A constant of any element type.
+  Operand add_constant(const TensorProto& proto) const;
+
   /// Gives the graph's outputs. `inputs` go to its first inputs; bind what it captures beforehand.
   std::vector<Operand> import_graph(const GraphProto& graph, const std::vector<Operand>& inputs);
 
  private:
   void add_initializer(const TensorProto& initializer);
   void import_node(const NodeProto& node);
+  std::vector<Operand> import_operator(const NodeProto& node, std::vector<Operand> inputs) const;
   std::vector<Operand> call(const FunctionProto& function, const NodeProto& caller,
                             std::vector<Operand> inputs) const;
   NamedAttributes resolve_attributes(const NodeProto& node) const;

@@ -11,6 +11,7 @@
 
 namespace sprat::onnx {
 
+/// Before it, only the operators that have kept their meaning since are read.
 inline constexpr int64_t kOldestOpset = 7;
 inline constexpr int64_t kNewestOpset = 29;
 

@@ -142,6 +142,14 @@ size_t Signature::position_of(std::string_view input) const {
        near ? cat(" (did you mean ", in_quotes(near->name), "?)") : "", "; ", expectation(inputs_));
 }
 
+const TensorSpec* Signature::holder_of(std::string_view item) const {
+  if (!item.ends_with(']') || positions_.contains(item)) return nullptr;
+  const auto found = positions_.find(item.substr(0, item.rfind('[')));
+  if (found == positions_.end()) return nullptr;
+  const TensorSpec& spec = inputs_[found->second];
+  return spec.form.starts_with("sequence") || spec.form.starts_with("optional") ? &spec : nullptr;
+}
+
 void Signature::arrange(std::span<const Feed> feeds, std::vector<host::ConstArray>& arrays) const {
   if (feeds.size() != inputs_.size()) fail_on_count(feeds);
   // No feed can point at this, so it marks the inputs not yet given.

@@ -23,6 +23,8 @@ struct TensorSpec {
   std::string name;
   std::optional<DType> dtype;
   std::optional<std::vector<DeclaredSize>> shape;
+  /// As in ir::Port.
+  std::string form;
 };
 
 /// An input by its name.
@@ -43,6 +45,8 @@ class Signature {
   const std::vector<TensorSpec>& outputs() const { return outputs_; }
 
   size_t position_of(std::string_view input) const;
+  /// For a name such as "x[2]" that is no input's: the sequence or optional "x" among the inputs. Else null.
+  const TensorSpec* holder_of(std::string_view item) const;
 
   /// Puts the feeds in the order of inputs(), and checks them.
   void arrange(std::span<const Feed> feeds, std::vector<host::ConstArray>& arrays) const;

@@ -59,7 +59,7 @@ def test_any_byte_but_zero_is_true():
 def test_a_name_that_is_not_utf8_can_be_shown_and_passed_back():
     source = serialized("(float[1] xQQ) => (float[1] y) { y = Neg(xQQ) }")
     model = native(source.replace(b"xQQ", b"x\xff\xfe"))
-    ((name, _, _),) = model.inputs
+    ((name, *_),) = model.inputs
     assert model.run({name: np.ones(1, np.float32)}) == [-1]
     assert r"x\xff\xfe" in model.text()
     with pytest.raises(sprat.Error, match=r'input "x\\xff\\xfe" is missing'):

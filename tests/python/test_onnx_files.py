@@ -222,5 +222,5 @@ def test_a_weight_must_fit_its_shape(folder, dims, words):
 
 @pytest.mark.parametrize("opset", [6, NEWEST_OPSET + 1])
 def test_an_opset_out_of_range_is_refused_by_number(folder, opset):
-    message = refusal_of(save(parse("(float x) => (y) { y = Abs(x) }", opset)), "unsupported")
+    message = refusal_of(save(parse("(float x) => (y) { y = Selu(x) }", opset)), "unsupported")
     assert f"opset {opset}, and sprat reads opsets 7 to {NEWEST_OPSET}" in message

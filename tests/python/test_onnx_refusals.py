@@ -49,10 +49,11 @@ INVALID = {
 UNSUPPORTED = {
     "(float[2] x) => (y) { y = Relu<leak=0.5>(x) }": 'Relu "y": its attribute "leak" is not',
     '(float[2] x) => (y) { y = Gelu<approximate="fast">(x) }': 'approximate "fast" .*none, tanh',
-    "(string[2] x) => (y) { y = Identity(x) }": 'input "x": the element type string',
-    "(float[2] x) => (y) { y = Cast<to=17>(x) }": 'Cast "y": the element type float8e4m3fn',
-    "(float x) => (y) { y = QuantizeLinear<output_dtype=22>(x, x) }": '"y": the element type int4',
-    "(float[2] x) => (y) { y = SequenceConstruct(x) }": 'output "y" is a sequence',
+    "(complex64[2] x) => (y) { y = Identity(x) }": 'input "x": the element type complex64',
+    "(float[2] x) => (y) { y = Cast<to=15>(x) }": 'Cast "y": the element type complex128',
+    "(int4[2] x) => (y) { y = Abs(x) }": 'Abs "y": .* of the type int4, .*cast it first',
+    "(map(int64, float) x) => (x) {}": 'input "x" is a map',
+    "(seq(seq(float)) x) => (x) {}": 'input "x" is .* a nested sequence',
     "(float[1,1,1,1,1,1,1,1,1,1,1,1,1] x) => (x) {}": "rank 13, above the limit of 12",
     f"""(float x) => (y) {{ y = local.Again(x) }}
     {LOCAL} Again (x) => (y) {{ y = local.Again(x) }}""": "a function calls itself",

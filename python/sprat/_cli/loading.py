@@ -11,6 +11,7 @@ from sprat._cli import terminal
 from sprat._cli.dynamic_sizes import DynamicSizes, fixed_shapes
 from sprat._compile import MAIN_METHOD
 from sprat._errors import refusal
+from sprat._forms import is_carried
 from sprat._load import LoadOptions, loading
 from sprat._method import Method
 from sprat._placement import placement_of
@@ -71,6 +72,13 @@ def load_model(
     native, found = model._native, model.methods[chosen]
     settled = DynamicSizes(found.inputs, sizes, shapes)
     return LoadedModel(found, native.method(chosen), native.threads, seconds, settled)
+
+
+def check_ports_are_plain(model: Method) -> None:
+    """The command's files and summaries hold only tensors of NumPy's own numbers, and bfloat16."""
+    for spec in filter(is_carried, model.inputs + model.outputs):
+        message = f"the command cannot read or write {spec}; run this model from Python"
+        raise refusal("unsupported", message)
 
 
 def backend_names(backends: str | None) -> list[str] | None:

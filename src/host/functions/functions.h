@@ -22,5 +22,6 @@ const Function* find_function(std::string_view name);
 void expect_call(bool is_well_formed, const ir::CallAttrs& attrs);
 
 std::span<const Function> random_functions();
+std::span<const Function> string_functions();
 
 }  // namespace sprat::host

@@ -13,6 +13,7 @@ namespace {
 constexpr size_t kLargestCopiedData = 16 << 10;
 // Reading a header maps the pages around it. They are given back this often.
 constexpr size_t kEvictionStride = 4 << 20;
+constexpr int64_t kSparseTensorAttribute = 11;
 
 std::string_view plain_domain(std::string_view domain) { return domain == "ai.onnx" ? "" : domain; }
 
@@ -54,18 +55,30 @@ void read_tensor_type(WireReader in, ValueInfoProto& info) {
   }
 }
 
+void read_type(WireReader in, ValueInfoProto& info) {
+  const auto read_element = [&](bool& container) {
+    info.is_exotic = info.is_exotic || container || info.is_sequence;
+    container = true;
+    for (WireReader inner = in.message(); inner.next();) {
+      if (inner.field() == 1) read_type(inner.message(), info);
+    }
+  };
+  while (in.next()) {
+    switch (in.field()) {
+      case 1: read_tensor_type(in.message(), info); break;
+      case 4: read_element(info.is_sequence); break;
+      case 6: break;  // The denotation.
+      case 9: read_element(info.is_optional); break;
+      default: info.is_exotic = true;
+    }
+  }
+}
+
 ValueInfoProto read_value_info(WireReader in) {
   ValueInfoProto info;
   while (in.next()) {
     if (in.field() == 1) info.name = in.bytes();
-    if (in.field() != 2) continue;
-    for (WireReader type = in.message(); type.next();) {
-      switch (type.field()) {
-        case 1: read_tensor_type(type.message(), info); break;
-        case 6: break;  // The denotation.
-        default: info.is_tensor = false;
-      }
-    }
+    if (in.field() == 2) read_type(in.message(), info);
   }
   return info;
 }
@@ -116,6 +129,7 @@ class Parser {
         case 3: fail(ErrorCode::unsupported, "tensors in segments are not supported; save each whole");
         case 4:
         case 5:
+        case 6:
         case 7:
         case 10:
         case 11: tensor.typed_data = message; break;
@@ -143,6 +157,20 @@ class Parser {
     }
   }
 
+  TensorProto sparse_tensor(WireReader in) {
+    TensorProto values;
+    TensorProto indices;
+    ir::Ints dims;
+    while (in.next()) {
+      if (in.field() == 1) values = tensor(in.message());
+      if (in.field() == 2) indices = tensor(in.message());
+      if (in.field() == 3) append_integers(in, dims);
+    }
+    values.sparse_indices = std::make_shared<const TensorProto>(std::move(indices));
+    values.dense_dims = std::move(dims);
+    return values;
+  }
+
   AttributeProto attribute(WireReader in) {
     AttributeProto attribute;
     while (in.next()) {
@@ -166,8 +194,10 @@ class Parser {
         case 20: {
           const bool is_known = in.integer() > 0 && in.integer() <= static_cast<int>(AttributeType::texts);
           attribute.type = is_known ? static_cast<AttributeType>(in.integer()) : AttributeType::other;
+          if (in.integer() == kSparseTensorAttribute) attribute.type = AttributeType::tensor;
           break;
         }
+        case 22: attribute.tensor = std::make_unique<TensorProto>(sparse_tensor(in.message())); break;
         case 21: attribute.reference = in.bytes(); break;
         default: break;
       }
@@ -203,7 +233,7 @@ class Parser {
         case 5: graph.initializers.push_back(tensor(in.message())); break;
         case 11: graph.inputs.push_back(read_value_info(in.message())); break;
         case 12: graph.outputs.push_back(read_value_info(in.message())); break;
-        case 15: fail(ErrorCode::unsupported, "sparse initializers are not supported; save them dense");
+        case 15: graph.initializers.push_back(sparse_tensor(in.message())); break;
         default: break;  // With value_info, which is often stale: types are inferred instead.
       }
     }
@@ -234,6 +264,9 @@ class Parser {
 void collect_locations(const GraphProto& graph, std::set<std::string>& locations) {
   const auto collect = [&](const TensorProto& tensor) {
     if (tensor.external) locations.insert(tensor.external->location);
+    if (tensor.sparse_indices && tensor.sparse_indices->external) {
+      locations.insert(tensor.sparse_indices->external->location);
+    }
   };
   for (const TensorProto& initializer : graph.initializers) collect(initializer);
   for (const NodeProto& node : graph.nodes) {

@@ -35,12 +35,17 @@ struct TensorProto {
   /// The whole message, if its elements are in a typed field.
   std::optional<WireReader> typed_data;
   std::optional<ExternalData> external;
+  /// Of a sparse tensor, whose fields above are those of its list of values.
+  std::shared_ptr<const TensorProto> sparse_indices;
+  ir::Ints dense_dims;
 };
 
 struct ValueInfoProto {
   std::string_view name;
-  /// False for a sequence, a map, an optional or a sparse tensor.
-  bool is_tensor = true;
+  /// The type is a tensor within neither, either or both of these, the optional outermost; or it is exotic.
+  bool is_optional = false;
+  bool is_sequence = false;
+  bool is_exotic = false;
   int64_t data_type = 0;
   /// A size is negative if dynamic.
   std::optional<ir::Ints> shape;

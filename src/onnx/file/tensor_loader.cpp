@@ -113,6 +113,66 @@ ir::Tensor with_proper_booleans(ir::Tensor tensor) {
   return {DType::boolean, tensor.shape(), std::move(memory)};
 }
 
+// The number of elements, of a shape whose bytes can be counted.
+int64_t checked_count(const ir::Ints& dims, int64_t width) {
+  if (std::ssize(dims) > ir::kMaxRank) {
+    fail(ErrorCode::unsupported, "it has rank ", dims.size(), ", above the limit of ", ir::kMaxRank);
+  }
+  // Strides must not overflow either, even where another size is 0.
+  int64_t extent = width;
+  for (const int64_t size : dims) {
+    if (size < 0) fail(ErrorCode::invalid_model, "its shape [", join(dims), "] has a negative size");
+    extent = checked_multiply(extent, std::max<int64_t>(size, 1));
+  }
+  return product(dims);
+}
+
+ir::Tensor decode_strings(const TensorProto& proto, int64_t count) {
+  std::vector<std::string_view> texts;
+  for (WireReader in = proto.typed_data.value_or(WireReader("")); in.next();) {
+    if (in.field() == 6) texts.push_back(in.bytes());
+  }
+  if (std::ssize(texts) != count) {
+    fail(ErrorCode::invalid_model, "it holds ", texts.size(), " strings, but its shape [", join(proto.dims),
+         "] needs ", count, "; export the model again");
+  }
+  return text_tensor(proto.dims, texts);
+}
+
+// A code starts every `stride` bits, and the first lies in the lowest.
+ir::Tensor one_code_a_byte(const ir::Tensor& packed, int stride, const ir::Ints& dims, const Coding& coding) {
+  const int sign = coding.kind == Coding::Kind::integer ? -coding.lowest() : 0;
+  const int mask = (1 << coding.bits) - 1;
+  Memory memory(product(dims));
+  const std::byte* bytes = packed.bytes().data();
+  SignalMeter meter;
+  for (int64_t i = 0; i < memory.size(); ++i) {
+    meter.add();
+    const int64_t bit = i * stride;
+    int window = std::to_integer<int>(bytes[bit / 8]);
+    if (bit % 8 + stride > 8) window |= std::to_integer<int>(bytes[bit / 8 + 1]) << 8;
+    const int code = window >> (bit % 8) & mask;
+    memory.data()[i] = static_cast<std::byte>((code ^ sign) - sign);
+  }
+  packed.evict();
+  return {coding.carrier(), dims, std::move(memory)};
+}
+
+// The row-major place of value number `index`, from its place or its coordinates.
+int64_t place_of_value(const ir::Tensor& indices, int64_t index, const ir::Ints& dims) {
+  const ir::Ints sizes = indices.shape().size() == 1 ? ir::Ints{product(dims)} : dims;
+  int64_t place = 0;
+  for (int64_t axis = 0; axis < std::ssize(sizes); ++axis) {
+    const int64_t coordinate = indices.integer_at(index * std::ssize(sizes) + axis);
+    if (coordinate < 0 || coordinate >= sizes[axis]) {
+      fail(ErrorCode::invalid_model, "its index ", coordinate, " is out of range for a size of ",
+           sizes[axis]);
+    }
+    place = place * sizes[axis] + coordinate;
+  }
+  return place;
+}
+
 int64_t parse_byte_count(const std::string& text, std::string_view key) {
   int64_t value = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
@@ -174,13 +234,22 @@ DType dtype_from(int64_t data_type) {
   const bool has_name = data_type < std::ssize(kElementTypes);
   fail(ErrorCode::unsupported, "the element type ",
        has_name ? std::string(kElementTypes[data_type].name) : cat("number ", data_type),
-       " is not supported; sprat has booleans, integers of 8 to 64 bits and floats of 16 to 64 bits");
+       find_coding(data_type) ? " is not supported here" : " is not supported",
+       "; docs/types.md lists the types, and where each may stand");
 }
 
 ir::Tensor TensorLoader::load(const TensorProto& proto) {
+  if (find_coding(proto.data_type)) dtype_from(proto.data_type);
+  return load_codes(proto);
+}
+
+ir::Tensor TensorLoader::load_codes(const TensorProto& proto) {
   if (const auto found = loaded_.find(&proto); found != loaded_.end()) return found->second;
   try {
-    return loaded_.emplace(&proto, with_proper_booleans(locate(proto))).first->second;
+    const Coding* coding = find_coding(proto.data_type);
+    ir::Tensor tensor = coding ? locate_coded(proto, *coding) : with_proper_booleans(locate(proto));
+    if (proto.sparse_indices) tensor = fill_in(proto, tensor);
+    return loaded_.emplace(&proto, std::move(tensor)).first->second;
   } catch (const Error& error) {
     throw error.within(proto.name.empty() ? "the tensor" : cat("tensor ", in_quotes(proto.name)));
   }
@@ -193,16 +262,7 @@ void TensorLoader::evict() const {
 
 ir::Tensor TensorLoader::locate(const TensorProto& proto) {
   const DType dtype = dtype_from(proto.data_type);
-  if (std::ssize(proto.dims) > ir::kMaxRank) {
-    fail(ErrorCode::unsupported, "it has rank ", proto.dims.size(), ", above the limit of ", ir::kMaxRank);
-  }
-  // Strides must not overflow either, even where another size is 0.
-  int64_t extent = size_of(dtype);
-  for (const int64_t size : proto.dims) {
-    if (size < 0) fail(ErrorCode::invalid_model, "its shape [", join(proto.dims), "] has a negative size");
-    extent = checked_multiply(extent, std::max<int64_t>(size, 1));
-  }
-  const int64_t byte_count = product(proto.dims) * size_of(dtype);
+  const int64_t byte_count = checked_count(proto.dims, size_of(dtype)) * size_of(dtype);
   if (proto.external) return locate_external(proto, dtype, byte_count);
 
   const bool is_large = !proto.large_raw_data.empty();
@@ -211,6 +271,53 @@ ir::Tensor TensorLoader::locate(const TensorProto& proto) {
   check_size(proto, dtype, byte_count, std::ssize(raw), "bytes");
   return is_large ? ir::Tensor(dtype, proto.dims, source_.storage, raw)
                   : ir::Tensor::copy_of(dtype, proto.dims, raw);
+}
+
+ir::Tensor TensorLoader::locate_coded(const TensorProto& proto, const Coding& coding) {
+  const int64_t count = checked_count(proto.dims, 8);
+  if (&coding == &kText) {
+    ir::Tensor strings = decode_strings(proto, count);
+    count_expanded(strings.size());
+    return strings;
+  }
+  TensorProto bytes = proto;
+  bytes.data_type = data_type_of(DType::u8);
+  if (coding.bits == 8) return locate(bytes);
+  // The typed field packs only codes that fill a byte evenly.
+  const int stride = proto.typed_data && 8 % coding.bits != 0 ? 8 : coding.bits;
+  bytes.dims = {(count * stride + 7) / 8};
+  return one_code_a_byte(locate(bytes), stride, proto.dims, coding);
+}
+
+ir::Tensor TensorLoader::fill_in(const TensorProto& proto, const ir::Tensor& values) {
+  const ir::Tensor indices = load(*proto.sparse_indices);
+  const ir::Ints& dims = proto.dense_dims;
+  const int64_t count = proto.dims.size() == 1 ? proto.dims[0] : -1;
+  if (!is_integer(indices.dtype()) ||
+      (indices.shape() != ir::Ints{count} && indices.shape() != ir::Ints{count, std::ssize(dims)})) {
+    fail(ErrorCode::invalid_model, "its sparse indices are ", indices.type(),
+         ", which does not fit values of [", join(proto.dims), "] in a shape of [", join(dims), "]");
+  }
+  ir::Ints shape = dims;
+  int64_t width = size_of(values.dtype());
+  if (proto.data_type == kText.data_type) width = shape.emplace_back(values.shape().back());
+  const int64_t bytes = checked_count(dims, width) * width;
+  count_expanded(bytes);
+  Memory memory(bytes);
+  std::fill_n(memory.data(), bytes, std::byte{0});
+  for (int64_t i = 0; i < count; ++i) {
+    std::ranges::copy(values.bytes().subspan(i * width, width),
+                      memory.data() + place_of_value(indices, i, dims) * width);
+  }
+  return {values.dtype(), std::move(shape), std::move(memory)};
+}
+
+void TensorLoader::count_expanded(int64_t bytes) {
+  if (bytes > kMostExpandedBytes - expanded_bytes_) {
+    fail(ErrorCode::unsupported, "the model's sparse tensors and padded strings pass the limit of ",
+         kMostExpandedBytes, " bytes; save sparse ones dense");
+  }
+  expanded_bytes_ += bytes;
 }
 
 ir::Tensor TensorLoader::locate_external(const TensorProto& proto, DType dtype, int64_t byte_count) {

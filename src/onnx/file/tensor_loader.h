@@ -9,6 +9,7 @@
 #include <unordered_map>
 
 #include "ir/tensor.h"
+#include "onnx/file/coding.h"
 #include "onnx/file/proto.h"
 #include "onnx/import.h"
 
@@ -29,16 +30,22 @@ class TensorLoader {
 
   /// Large raw data and external data stay where they are. Loading `proto` again shares the elements.
   ir::Tensor load(const TensorProto& proto);
+  /// The same, but one of a type that has a Coding is not refused: this gives its codes.
+  ir::Tensor load_codes(const TensorProto& proto);
 
   /// Gives back the pages of every file that it has read.
   void evict() const;
 
  private:
   ir::Tensor locate(const TensorProto& proto);
+  ir::Tensor locate_coded(const TensorProto& proto, const Coding& coding);
+  ir::Tensor fill_in(const TensorProto& proto, const ir::Tensor& values);
+  void count_expanded(int64_t bytes);
   ir::Tensor locate_external(const TensorProto& proto, DType dtype, int64_t byte_count);
 
   Source source_;
   std::unordered_map<const TensorProto*, ir::Tensor> loaded_;
+  int64_t expanded_bytes_ = 0;
 };
 
 }  // namespace sprat::onnx

@@ -42,15 +42,15 @@ Value* Body::capture(Value* outer) {
 
 void Body::capture_for(const GraphProto& graph) {
   for (const std::string_view name : graph.captures) {
-    const Operand& outer = node_.scope().find(name);
-    if (const Sequence* sequence = std::get_if<Sequence>(&outer)) {
-      std::vector<Value*> items = **sequence;
-      scope_.model().spend(std::ssize(items));
-      for (Value*& item : items) item = capture(item);
-      scope_.bind(name, std::make_shared<const std::vector<Value*>>(std::move(items)));
-    } else {
-      scope_.bind(name, capture(std::get<Value*>(outer)));
+    const std::span outer(&node_.scope().find(name), 1);
+    if (outer[0] == Operand()) {
+      scope_.bind(name, Operand());
+      continue;
     }
+    std::vector<Value*> carriers = carriers_of(outer);
+    if (std::holds_alternative<Sequence>(outer[0])) scope_.model().spend(std::ssize(carriers));
+    for (Value*& carrier : carriers) carrier = capture(carrier);
+    scope_.bind(name, with_carriers(outer, carriers)[0]);
   }
 }
 

@@ -20,7 +20,10 @@ using Operands = std::vector<Operand>;
 // A loop over constants that would unroll to more stays a loop.
 constexpr int64_t kMostUnrolledNodes = 20'000;
 
-bool is_sequence(const Operand& operand) { return std::holds_alternative<Sequence>(operand); }
+// What such an operand is made of may change from one iteration to the next.
+bool needs_unrolling(const Operand& operand) {
+  return std::holds_alternative<Sequence>(operand) || std::holds_alternative<EmptyOptional>(operand);
+}
 
 Values as_tensors(const Operands& operands) {
   Values values;
@@ -77,11 +80,12 @@ Value* branch(NodeContext& node) {
   Operands seconds = second.import(else_graph, {});
   firsts.resize(node.output_count());
   seconds.resize(node.output_count());
-  if (std::ranges::any_of(firsts, is_sequence) || std::ranges::any_of(seconds, is_sequence)) {
-    return inline_chosen("the condition of branches that give a sequence");
+  if (!std::ranges::equal(firsts, seconds, have_one_form)) {
+    return inline_chosen("the condition of branches whose sequences or optionals differ in length");
   }
-  const Values a = as_tensors(firsts);
-  const Values b = as_tensors(seconds);
+  const Values a = carriers_of(firsts);
+  const Values b = carriers_of(seconds);
+  if (a.empty()) return give(node, firsts);
   if (!std::ranges::equal(a, b, {}, &Value::rank, &Value::rank)) {
     return inline_chosen("the condition of branches whose results differ in rank");
   }
@@ -97,8 +101,7 @@ Value* branch(NodeContext& node) {
   spec.inputs.insert(spec.inputs.begin(), condition);
   spec.regions.push_back(first.finish(a));
   spec.regions.push_back(second.finish(b));
-  const Values results = add_control_node(node, std::move(spec));
-  return give(node, {results.begin(), results.end()});
+  return give(node, with_carriers(firsts, add_control_node(node, std::move(spec))));
 }
 
 struct LoopStart {
@@ -204,8 +207,8 @@ Value* go_on_of(ir::Builder& builder, const Operand& first_output) {
 // Gives the outputs, or nothing if the loop is too long or its end is not known, and it need not be unrolled.
 std::optional<Operands> unroll(NodeContext& node, const GraphProto& body, const LoopStart& start,
                                Operands carried) {
-  const bool must = std::ranges::any_of(carried, is_sequence);
-  const std::string_view what = "the end of a loop that carries a sequence";
+  const bool must = std::ranges::any_of(carried, needs_unrolling);
+  const std::string_view what = "the end of a loop that carries a sequence or an empty optional";
   if (!must && start.most && !start.most->constant()) return std::nullopt;
   const int64_t most = start.most ? node.known(start.most, what).integer_at(0) : INT64_MAX;
 
@@ -221,7 +224,9 @@ std::optional<Operands> unroll(NodeContext& node, const GraphProto& body, const 
     go_on = go_on_of(node, results[0]);
     std::copy_n(results.begin() + 1, carried.size(), carried.begin());
     for (size_t i = 0; i < items.size(); ++i) {
-      items[i].push_back(unsqueeze(node, as_tensor(results[1 + carried.size() + i], "a scan output"), {0}));
+      const Operand& item = results[1 + carried.size() + i];
+      if (!must && coding_of(item)) return std::nullopt;
+      items[i].push_back(unsqueeze(node, as_tensor(item, "a scan output"), {0}));
     }
   }
   for (const Values& stack : items) {
@@ -238,7 +243,7 @@ bool is_worth_unrolling(const NodeContext& node, const GraphProto& body, const O
     return value && *value && (*value)->constant();
   };
   const auto captures_constant = [&](std::string_view name) { return is_constant(node.scope().find(name)); };
-  return std::ranges::any_of(carried, is_sequence) ||
+  return std::ranges::any_of(carried, needs_unrolling) ||
          (std::ranges::all_of(carried, is_constant) && std::ranges::all_of(body.captures, captures_constant));
 }
 
@@ -256,14 +261,19 @@ Value* loop(NodeContext& node) {
       return give(node, *outputs);
   }
 
-  start.carried = as_tensors(carried);
+  start.carried = carriers_of(carried);
+  Operands forms;
   const Values results = build_loop(node, start, [&](Body& body, Value* iteration, const Values& values) {
-    const Operands inputs = body_inputs(body.builder(), graph, iteration, {values.begin(), values.end()});
-    Values outputs = as_tensors(body.import(graph, inputs));
-    outputs[0] = go_on_of(body.builder(), outputs[0]);
+    forms = body.import(graph, body_inputs(body.builder(), graph, iteration, with_carriers(carried, values)));
+    Values outputs = {go_on_of(body.builder(), forms[0])};
+    forms.erase(forms.begin());
+    for (const Operand& form : forms) outputs.push_back(as_tensor_or_codes(form, "a value of its body"));
+    if (!std::equal(carried.begin(), carried.end(), forms.begin(), have_one_form)) {
+      fail(ErrorCode::invalid_model, "a carried value changes its element type");
+    }
     return outputs;
   });
-  return give(node, {results.begin(), results.end()});
+  return give(node, with_carriers(forms, results));
 }
 
 Ints list_or_zeros(NodeContext& node, std::string_view name, size_t count) {

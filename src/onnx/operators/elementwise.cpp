@@ -4,6 +4,7 @@
 
 #include "onnx/operators/table.h"
 #include "onnx/operators/term.h"
+#include "onnx/operators/text/strings.h"
 
 namespace sprat::onnx {
 namespace {
@@ -31,6 +32,10 @@ Value* variadic(NodeContext& node) {
   Value* result = node.input(0);
   for (size_t i = 1; i < node.input_count(); ++i) result = node.map(op, {result, node.input(i)});
   return result;
+}
+
+Value* equality(NodeContext& node) {
+  return coding_of(node.operand(0)) == &kText ? equal_strings(node) : binary<Op::equal>(node);
 }
 
 Value* mean(NodeContext& node) {
@@ -79,17 +84,6 @@ Value* bitwise_not(NodeContext& node) {
   return 0 - x - 1;
 }
 
-Value* cast_to(NodeContext& node, DType to) {
-  // These concern only the 8-bit floats, which are refused as types.
-  node.ignore("saturate");
-  node.ignore("round_mode");
-  return node.cast(node.input(0), to);
-}
-
-Value* cast(NodeContext& node) { return cast_to(node, dtype_from(node.integer("to"))); }
-
-Value* cast_like(NodeContext& node) { return cast_to(node, node.input(1)->dtype()); }
-
 Value* identity(NodeContext& node) {
   node.set_output(0, node.operand(0));
   return nullptr;
@@ -126,14 +120,12 @@ constexpr Operator kElementwiseOperators[] = {
     {"Add", 2, binary<Op::add>},
     {"And", 2, binary<Op::logical_and>},
     {"BitwiseNot", 1, bitwise_not},
-    {"Cast", 1, cast},
-    {"CastLike", 2, cast_like},
     {"Ceil", 1, unary<Op::ceil>},
     {"Clip", 3, clip},
     {"Atan", 1, unary<Op::atan>},
     {"Cos", 1, unary<Op::cos>},
     {"Div", 2, binary<Op::div>},
-    {"Equal", 2, binary<Op::equal>},
+    {"Equal", 2, equality},
     {"Erf", 1, erf},
     {"Exp", 1, unary<Op::exp>},
     {"Floor", 1, unary<Op::floor>},

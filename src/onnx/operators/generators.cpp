@@ -12,23 +12,38 @@ using ir::Tensor;
 using ir::Value;
 
 Tensor constant_attribute(NodeContext& node) {
-  if (std::optional<Tensor> value = node.tensor("value")) return std::move(*value);
   if (const auto values = node.reals("value_floats")) return Tensor::of({std::ssize(*values)}, *values);
   if (const auto values = node.integers("value_ints")) return Tensor::of({std::ssize(*values)}, *values);
   if (node.has("value_float")) return Tensor::of({}, std::vector{node.real("value_float")});
   if (node.has("value_int")) return Tensor::of({}, std::vector{node.integer("value_int")});
-  for (const std::string_view name : {"sparse_value", "value_string", "value_strings"}) {
-    if (node.has(name)) fail(ErrorCode::unsupported, "its attribute ", in_quotes(name), " is not supported");
-  }
   fail(ErrorCode::invalid_model, "it has no value");
 }
 
-Value* constant(NodeContext& node) { return node.constant(constant_attribute(node)); }
+Operand constant_of_any_type(NodeContext& node) {
+  for (const std::string_view name : {"value", "sparse_value"}) {
+    if (std::optional<Operand> value = node.constant_operand(name)) return std::move(*value);
+  }
+  if (node.has("value_string")) {
+    return Coded{node.constant(text_tensor({}, std::vector{node.text("value_string")})), &kText};
+  }
+  if (!node.has("value_strings")) return node.constant(constant_attribute(node));
+  const std::vector<std::string_view> texts = node.texts("value_strings");
+  return Coded{node.constant(text_tensor({std::ssize(texts)}, texts)), &kText};
+}
+
+Value* constant(NodeContext& node) {
+  node.set_output(0, constant_of_any_type(node));
+  return nullptr;
+}
 
 Value* constant_of_shape(NodeContext& node) {
-  const Tensor value = node.tensor("value").value_or(Tensor::scalar(DType::f32, 0));
-  expect_length("value", value.size(), 1);
-  return node.broadcast(node.constant(value.reshaped({})), node.sizes_of(node.input(0), "the shape"));
+  const Operand given = node.constant_operand("value").value_or(node.scalar(DType::f32, 0));
+  const Coding* narrow = coding_of(given) == &kText ? nullptr : coding_of(given);
+  Value* value = narrow ? std::get<Coded>(given).codes : as_tensor(given, "its value");
+  expect_length("value", value->constant()->size(), 1);
+  Value* filled = node.broadcast(node.reshape(value, {}), node.sizes_of(node.input(0), "the shape"));
+  node.set_output(0, with_coding(filled, narrow));
+  return nullptr;
 }
 
 Dim integer_range_length(NodeContext& node, Term start, Term limit, Term delta) {

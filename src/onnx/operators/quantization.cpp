@@ -3,6 +3,7 @@
 #include "onnx/operators/axes.h"
 #include "onnx/operators/table.h"
 #include "onnx/operators/term.h"
+#include "onnx/operators/types/narrow.h"
 
 namespace sprat::onnx {
 namespace {
@@ -14,6 +15,7 @@ using ir::Shape;
 using ir::Value;
 
 struct Quantization {
+  /// Op::div and Op::mul stand in for quantize and dequantize where the quantised type is a float.
   Op op;
   Value* scale;
   /// Has the scale's shape, or one element.
@@ -30,10 +32,28 @@ std::optional<DType> stated_type(NodeContext& node, std::string_view name) {
   return number == 0 ? std::nullopt : std::optional(dtype_from(number));
 }
 
-Value* zero_point_or_zero(NodeContext& node, DType type_if_absent) {
-  Value* zero_point = node.optional_input(2);
-  if (!zero_point) return node.scalar(type_if_absent, 0);
-  const Value* scale = node.input(1);
+std::string_view element_name(int64_t data_type) {
+  const Coding* coding = find_coding(data_type);
+  return coding && coding != &kText ? coding->name : to_string(dtype_from(data_type));
+}
+
+int64_t data_type_of_input(const NodeContext& node, size_t index) {
+  const Coding* coding = coding_of(node.operand(index));
+  return coding ? coding->data_type : data_type_of(node.input(index)->dtype());
+}
+
+// As numbers_of gives it. `quantised` is the type that it must have, which `whose` names.
+Value* zero_point_or_zero(NodeContext& node, const Value* scale, int64_t quantised, std::string_view whose) {
+  const std::string_view name = element_name(quantised);
+  if (node.operand(2) == Operand()) {
+    const Coding* coding = find_coding(quantised);
+    if (!coding) return node.scalar(dtype_from(quantised), 0);
+    return node.scalar(coding->kind == Coding::Kind::real ? DType::f32 : coding->carrier(), 0);
+  }
+  if (const int64_t given = data_type_of_input(node, 2); given != quantised) {
+    fail(ErrorCode::invalid_model, whose, " is ", name, ", but the zero point is ", element_name(given));
+  }
+  Value* zero_point = numbers_of(node, node.operand(2), "the zero point");
   if (is_one_number(zero_point) && is_one_number(scale)) return zero_point;
   if (zero_point->rank() != scale->rank()) {
     fail(ErrorCode::invalid_model, "the zero point is ", zero_point->type(),
@@ -48,7 +68,10 @@ Value* zero_point_or_zero(NodeContext& node, DType type_if_absent) {
 
 Value* convert_with_shape(NodeContext& node, Value* x, const Quantization& how, const Shape& parameters) {
   Value* zero_point = node.reshape(how.zero_point, is_one_number(how.zero_point) ? Shape{} : parameters);
-  return node.add(how.op, {x, node.reshape(how.scale, parameters), zero_point});
+  const Term scale(node, node.reshape(how.scale, parameters));
+  if (how.op == Op::quantize || how.op == Op::dequantize) return node.add(how.op, {x, scale, zero_point});
+  const Term zero = scale.with(zero_point).cast(scale->dtype());
+  return how.op == Op::mul ? (scale.with(x) - zero) * scale : scale.with(x) / scale + zero;
 }
 
 Value* convert_by_axis(NodeContext& node, Value* x, const Quantization& how, int64_t axis) {
@@ -66,7 +89,10 @@ Value* convert_by_axis(NodeContext& node, Value* x, const Quantization& how, int
 // The axis is split in two, so that the parameters broadcast. A last, partial block is padded meanwhile.
 Value* convert_by_block(NodeContext& node, Value* x, const Quantization& how, int64_t axis,
                         int64_t block_size) {
-  Shape parameters = node.input_of_rank(1, x->rank(), x->rank())->shape();
+  Shape parameters = how.scale->shape();
+  if (how.scale->rank() != x->rank()) {
+    fail(ErrorCode::invalid_model, "the scale is ", how.scale->type(), ", but must have rank ", x->rank());
+  }
   const Dim size = x->shape()[axis];
   for (int64_t i = 0; i < x->rank(); ++i) {
     const Dim needed = i == axis ? ir::ceil_div(size, block_size) : x->shape()[i];
@@ -106,26 +132,36 @@ Value* convert(NodeContext& node, Value* x, const Quantization& how) {
 }
 
 Value* quantize_linear(NodeContext& node) {
-  node.ignore("saturate");  // It concerns only the 8-bit floats, which are refused as types.
-  const std::optional<DType> type = stated_type(node, "output_dtype");
-  Value* zero_point = zero_point_or_zero(node, type.value_or(DType::u8));
-  if (type && *type != zero_point->dtype()) {
-    fail(ErrorCode::invalid_model, "its output_dtype is ", *type, ", but the zero point is ",
-         zero_point->dtype());
+  const bool saturate = node.flag("saturate", true);
+  int64_t quantised = node.integer("output_dtype", 0);
+  if (quantised == 0) {
+    quantised = node.operand(2) == Operand() ? data_type_of(DType::u8) : data_type_of_input(node, 2);
   }
-  DType precision = stated_type(node, "precision").value_or(node.input(1)->dtype());
+  Value* scale = numbers_of(node, node.operand(1), "the scale");
+  Value* zero_point = zero_point_or_zero(node, scale, quantised, "its output_dtype");
+  DType precision = stated_type(node, "precision").value_or(scale->dtype());
   if (precision == DType::i32) precision = DType::f64;  // The quotient of integers is rounded too.
-  return convert(node, node.cast(node.input(0), precision),
-                 {Op::quantize, node.cast(node.input(1), precision), zero_point});
+
+  const Coding* coding = find_coding(quantised);
+  const bool is_real = coding && coding->kind == Coding::Kind::real;
+  Term y(node, convert(node, node.cast(node.input(0), precision),
+                       {is_real ? Op::div : Op::quantize, node.cast(scale, precision), zero_point}));
+  if (!coding) return y;
+  if (!is_real) y = y.map(Op::max, y.like(coding->lowest())).map(Op::min, y.like(coding->highest()));
+  node.set_output(0, is_real ? narrowed(node, y, *coding, {.saturate = saturate}) : Coded{y, coding});
+  return nullptr;
 }
 
 Value* dequantize_linear(NodeContext& node) {
-  Value* x = node.input(0);
-  const Term scale(node, node.input(1));
+  Value* x = numbers_of(node, node.operand(0), "its input");
+  const Term scale(node, numbers_of(node, node.operand(1), "the scale"));
   const DType type = stated_type(node, "output_dtype").value_or(scale->dtype());
   if (!is_float(type)) fail(ErrorCode::invalid_model, "its result must be a float, not ", type);
-  const Quantization how = {Op::dequantize, type == scale->dtype() ? scale : scale.widened(),
-                            zero_point_or_zero(node, x->dtype())};
+  Value* zero_point = zero_point_or_zero(node, scale, data_type_of_input(node, 0), "its input");
+  if (coding_of(node.operand(0)) && is_float(x->dtype())) {
+    return node.cast(convert(node, x, {Op::mul, scale.cast(DType::f32), zero_point}), type);
+  }
+  const Quantization how = {Op::dequantize, type == scale->dtype() ? scale : scale.widened(), zero_point};
   return node.cast(convert(node, x, how), type);
 }
 

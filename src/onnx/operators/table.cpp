@@ -12,11 +12,14 @@ Table build_table() {
   for (const Family family : {
            activation_operators(),     //
            attention_operators(),      //
+           cast_operators(),           //
            control_flow_operators(),   //
            elementwise_operators(),    //
            generator_operators(),      //
+           gguf_operators(),           //
            indexing_operators(),       //
            normalization_operators(),  //
+           packing_operators(),        //
            product_operators(),        //
            quantization_operators(),   //
            random_operators(),         //
@@ -26,6 +29,8 @@ Table build_table() {
            sequence_operators(),       //
            shape_operators(),          //
            slicing_operators(),        //
+           string_operators(),         //
+           vocabulary_operators(),     //
            window_operators(),         //
        }) {
     for (const Operator& entry : family) {

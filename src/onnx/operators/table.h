@@ -19,11 +19,14 @@ using Family = std::span<const Operator>;
 
 Family activation_operators();
 Family attention_operators();
+Family cast_operators();
 Family control_flow_operators();
 Family elementwise_operators();
 Family generator_operators();
+Family gguf_operators();
 Family indexing_operators();
 Family normalization_operators();
+Family packing_operators();
 Family product_operators();
 Family quantization_operators();
 Family random_operators();
@@ -33,6 +36,8 @@ Family resize_operators();
 Family sequence_operators();
 Family shape_operators();
 Family slicing_operators();
+Family string_operators();
+Family vocabulary_operators();
 Family window_operators();
 
 }  // namespace sprat::onnx

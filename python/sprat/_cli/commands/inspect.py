@@ -13,9 +13,10 @@ from sprat._cli.dynamic_sizes import DynamicSizes
 from sprat._cli.loading import load_model, placement_from
 from sprat._cli.split_report import show_nodes, show_split
 from sprat._core import Error
+from sprat._element_types import STRING
 from sprat._errors import refusal
 from sprat._method import Method
-from sprat._tensor_spec import TensorSpec, type_text
+from sprat._tensor_spec import TensorSpec, declared_type
 
 if TYPE_CHECKING:
     from sprat._core import Description, Step
@@ -109,7 +110,11 @@ def _settled_shapes(specs: Sequence[TensorSpec], sizes: DynamicSizes) -> dict[st
     shapes = {}
     for spec in specs:
         shape = sizes.shape_of(spec)
-        if shape is not None and all(isinstance(size, int) for size in shape):
+        if (
+            shape is not None
+            and spec.dtype != STRING
+            and all(isinstance(size, int) for size in shape)
+        ):
             shapes[spec.name] = [int(size) for size in shape]
     return shapes
 
@@ -117,7 +122,7 @@ def _settled_shapes(specs: Sequence[TensorSpec], sizes: DynamicSizes) -> dict[st
 def _show_summary(model: Method, description: "Description") -> None:
     for title, specs in (("Inputs", model.inputs), ("Outputs", model.outputs)):
         terminal.heading(title)
-        terminal.table([[spec.name, type_text(spec.dtype, spec.shape)] for spec in specs])
+        terminal.table([[spec.name, declared_type(spec)] for spec in specs])
 
     operators = Counter(description["operators"])
     if operators:

@@ -8,7 +8,7 @@ import typer
 from sprat._cli import options, picture_options, terminal
 from sprat._cli.inputs import gather_inputs
 from sprat._cli.labels import read_labels
-from sprat._cli.loading import load_model, placement_from
+from sprat._cli.loading import check_ports_are_plain, load_model, placement_from
 from sprat._cli.output_summary import show_outputs
 from sprat._cli.picture_inputs import DEFAULT_CROP, Fit
 from sprat._cli.tensor_files import check_writable, write_npz
@@ -85,6 +85,7 @@ def run(
         shapes=shapes,
         dump_passes=dump_passes,
     )
+    check_ports_are_plain(loaded.model)
     inputs = gather_inputs(
         loaded.model.inputs,
         input_files,
