@@ -83,8 +83,7 @@ std::optional<NodeToKeep> copy_of_node(const NodeContext& node, const Operator& 
     copy.inputs.push_back(node.optional_input(i));
   }
   for (const auto& [name, attribute] : node.attributes()) {
-    // Only the default activations are imported.
-    if (name.starts_with("__") || name == "activations") continue;
+    if (name.starts_with("__")) continue;
     auto& value = copy.attributes.emplace_back(AttributeDraft{.name = std::string(name)}).value;
     switch (attribute->type) {
       case AttributeType::real: value = attribute->real; break;
@@ -92,6 +91,9 @@ std::optional<NodeToKeep> copy_of_node(const NodeContext& node, const Operator& 
       case AttributeType::text: value = std::string(attribute->text); break;
       case AttributeType::reals: value = attribute->reals; break;
       case AttributeType::integers: value = attribute->integers; break;
+      case AttributeType::texts:
+        value = std::vector<std::string>(attribute->texts.begin(), attribute->texts.end());
+        break;
       default: return std::nullopt;
     }
   }
@@ -187,7 +189,8 @@ std::vector<Operand> import_or_keep(NodeContext& node, const Operator& entry, Or
   if (entry.name.find('.') != std::string_view::npos) return outputs;
   // Two copies of a node that draws random numbers would disagree.
   if (entry.name == "Dropout" && wanted.size() > 1) return outputs;
-  const bool must_be_whole = entry.name == "LSTM" || calls_the_host(outputs, first_new_id);
+  const bool is_recurrent = entry.name == "LSTM" || entry.name == "GRU" || entry.name == "RNN";
+  const bool must_be_whole = is_recurrent || calls_the_host(outputs, first_new_id);
   if (const auto copy = must_be_whole ? copy_of_node(node, entry) : std::nullopt) {
     // A node has one result, so each output that is used gets a copy of it.
     for (const size_t i : wanted)

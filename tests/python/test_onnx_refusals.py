@@ -41,6 +41,13 @@ INVALID = {
     "(int8[7] x, float[2] s) => (y) { y = DequantizeLinear<block_size=3>(x, s) }": "but needs 3",
     "(int8[7] x, float[2] s) => (y) { y = DequantizeLinear<block_size=-1>(x, s) }": "positive",
     "(int8[2,2] a, int8[3] z) => (y) { y = MatMulInteger(a, a, z) }": "zero point has size 3",
+    "(float[4,1,2] x, float[1,6,2] w, float[1,6,3] r) => (y) { y = GRU(x, w, r) }": (
+        'GRU "y": .*weight has size 6 on axis 1, but needs 9'
+    ),
+    "(float[1,1,1] x) => (y) { y = RNN<clip=-1.0>(x, x, x) }": "clip is -1, but must be positive",
+    "(float[1,8,3] x) => (y) { y = DFT(x) }": "size 1 for real numbers, or 2 for complex",
+    "(float[1,8,1] x) => (y) <int64 n = {9}> { y = STFT(x, n, x, n) }": 'STFT "y": .*rank',
+    "(float[1,8,1] x, float[9] w) => (y) <int64 n = {2}> { y = STFT(x, n, w) }": "has only 8",
     """(float[2] x, float[3] z, bool c) => (y) {
       y = If(c) <then_branch = t () => (a) { a = Add(x, z) }, else_branch = e () => (x) {}>
     }""": 'If "y": Add "a": ',
@@ -67,6 +74,14 @@ UNSUPPORTED = {
 
 # Each with the inputs that show the fault.
 FAILING_RUNS = [
+    *(
+        (
+            '(float[1,1,1] x, int32[1] n) => (y) { y = RNN(x, x, x, "", n) }',
+            {"n": [length]},
+            'RNN "y": sequence_lens has 1 values that are below 0 or above',
+        )
+        for length in (-1, 2)
+    ),
     ("(float[4,2] t, int64[1] i) => (y) { y = Gather(t, i) }", {"i": [77]}, 'Gather "y": .*77'),
     ("(int64[1] a, int64[1] b) => (y) { y = Mod(a, b) }", {"b": [0]}, 'Mod "y": .*zero'),
     ("(float[6] x, int64[2] s) => (y) { y = Reshape(x, s) }", {"s": [-1, -1]}, "2 entries of -1"),

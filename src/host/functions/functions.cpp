@@ -4,8 +4,9 @@ namespace sprat::host {
 
 const Function* find_function(std::string_view name) {
   for (const std::span<const Function> family : {
-           random_functions(),  //
-           string_functions(),  //
+           fourier_functions(),  //
+           random_functions(),   //
+           string_functions(),   //
        }) {
     for (const Function& function : family) {
       if (function.name == name) return &function;

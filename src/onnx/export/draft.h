@@ -16,7 +16,9 @@ struct GraphDraft;
 
 struct AttributeDraft {
   std::string name;
-  std::variant<int64_t, float, std::string, ir::Ints, std::vector<float>, std::shared_ptr<GraphDraft>> value;
+  std::variant<int64_t, float, std::string, ir::Ints, std::vector<float>, std::vector<std::string>,
+               std::shared_ptr<GraphDraft>>
+      value;
 };
 using AttributeDrafts = std::vector<AttributeDraft>;
 

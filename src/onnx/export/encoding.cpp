@@ -50,6 +50,11 @@ struct AttributeEncoder {
     for (const float real : reals) fields += real_field(7, real);
     return typed(AttributeType::reals, fields);
   }
+  std::string operator()(const std::vector<std::string>& texts) const {
+    std::string fields;
+    for (const std::string& text : texts) fields += bytes_field(9, text);
+    return typed(AttributeType::texts, fields);
+  }
   std::string operator()(const ir::Ints& integers) const {
     std::string fields;
     for (const int64_t integer : integers) fields += number_field(8, integer);

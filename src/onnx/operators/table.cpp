@@ -28,6 +28,7 @@ Table build_table() {
            resize_operators(),         //
            sequence_operators(),       //
            shape_operators(),          //
+           signal_operators(),         //
            slicing_operators(),        //
            string_operators(),         //
            vocabulary_operators(),     //

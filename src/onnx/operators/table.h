@@ -35,6 +35,7 @@ Family reduction_operators();
 Family resize_operators();
 Family sequence_operators();
 Family shape_operators();
+Family signal_operators();
 Family slicing_operators();
 Family string_operators();
 Family vocabulary_operators();
