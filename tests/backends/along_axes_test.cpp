@@ -98,6 +98,19 @@ TEST_P(EveryBackend, NormalizeOverAnyAxes) {
   }
 }
 
+TEST_P(EveryBackend, NormalizeDownColumns) {
+  for (const Ints& shape : {Ints{1, 2, 16}, {2, 64, 64}, {3, 65, 17}, {1, 333, 131}}) {
+    check(normalize(shape, {1}, false, {}));
+    check(normalize(shape, {1}, false, {{shape[0], 1, shape[2]}, {1, 1, shape[2]}}, false));
+  }
+  Case test = normalize({128, 17}, {0}, false, {});
+  for (const ir::Tensor& x : {repeating({128, 17}, {4096.5F, 4095.5F, 4097, 4095}), repeating({128, 17}, {7}),
+                              sprinkled({128, 17}, 700, {NAN, INFINITY})}) {
+    test.inputs = {x};
+    check(test);
+  }
+}
+
 TEST_P(EveryBackend, NormalizeOfExtremeValues) {
   for (const bool rms : {false, true}) {
     // Sums of these are exact, so only the difference of two large sums could lose the variance.

@@ -90,6 +90,8 @@ TEST_P(EveryBackend, ConvolvesIntegers) {
   const std::vector<Shapes> cases = {
       {{1, 1, 1}, {1, 1, 1}, {}, "strides=[1] dilations=[1] before=[0] after=[0]"},
       {{2, 5, 19}, {7, 5, 3}, {7}, "strides=[2] dilations=[2] before=[3] after=[1]"},
+      {{1, 3, 2100}, {17, 3, 3}, {17}, "strides=[1] dilations=[2] before=[2] after=[2]"},
+      {{1, 400, 9}, {35, 400, 7}, {}, "strides=[1] dilations=[1] before=[3] after=[3]"},
       {{1, 8, 9, 7}, {12, 4, 3, 2}, {12}, "groups=2 strides=[1,2] dilations=[1,1] before=[1,0] after=[1,1]"},
       {{1, 9, 7, 12},
        {12, 1, 3, 3},
@@ -102,8 +104,7 @@ TEST_P(EveryBackend, ConvolvesIntegers) {
                                     g.input(shapes.weight_zero, right)};
       check({.text = g.finish({g.node(cat("integer_conv ", shapes.attributes), operands)}),
              .inputs = {every_byte(left, shapes.x), every_byte(right, shapes.weight),
-                        literal(cat(left, "[] {101}")), every_byte(right, shapes.weight_zero)},
-             .may_use_plain_loops = !GetParam().is_gpu});
+                        literal(cat(left, "[] {101}")), every_byte(right, shapes.weight_zero)}});
     }
   }
 }

@@ -18,9 +18,7 @@ TEST_P(EveryBackend, RunsAnLstm) {
                             g.operand({directions, 4 * hidden, hidden}, constant_weights),
                             g.input({directions, batch, hidden}), g.input({directions, batch, hidden})};
     if (has_peepholes) operands.push_back(g.constant({directions, 3 * hidden}));
-    check({.text = g.finish({g.node("lstm", operands)}),
-           .tolerance = 1e-4,
-           .may_use_plain_loops = !GetParam().is_gpu});
+    check({.text = g.finish({g.node("lstm", operands)}), .tolerance = 1e-4});
   }
 }
 

@@ -123,6 +123,15 @@ TEST_P(EveryBackend, ConvPointwise) {
   check(case_of({4101, 17, {{2, 4}, {1, 1}}}));
 }
 
+TEST_P(EveryBackend, ConvOfLongSequences) {
+  int64_t turn = 0;
+  for (const Windows& windows :
+       {Windows{{2100}, {7}, {}, {3}}, Windows{{2060}, {3}}, Windows{{6301}, {5}, {3}, {}, {4}, {2}},
+        Windows{{2080}, {2}, {}, {}, {9}, {0}}, Windows{{4203}, {3}, {2}, {2}, {0}, {11}}}) {
+    check(case_of(varied({3, 5, windows}, turn++)));
+  }
+}
+
 TEST_P(EveryBackend, ConvThreeByThree) {
   const std::vector<std::array<int64_t, 4>> sizes = {
       {16, 16, 4, 4},   {16, 17, 30, 30},  {17, 16, 5, 29},  {24, 40, 13, 14}, {31, 33, 9, 6},

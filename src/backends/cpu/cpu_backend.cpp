@@ -31,6 +31,7 @@ BindFunction lower_tuned(Lowering& lowering, const Group& group) {
     case Op::dynamic_scale:
     case Op::dynamic_zero_point: return lower_dynamic_parameter(lowering, node);
     case Op::integer_matmul: return lower_integer_matmul(lowering, node);
+    case Op::integer_conv: return lower_integer_conv(lowering, node);
     default: break;
   }
   if (!is_f32(node)) return {};
@@ -42,12 +43,14 @@ BindFunction lower_tuned(Lowering& lowering, const Group& group) {
     case Op::softmax: return lower_softmax(lowering, node);
     case Op::normalize: return lower_normalize(lowering, node);
     case Op::attention: return lower_attention(lowering, node);
+    case Op::lstm: return lower_lstm(lowering, node);
     default: return {};
   }
 }
 
 LoweredPart lower(ir::Graph& graph, const KernelSet& kernels, Weights& weights) {
   merge_dequantizes(graph);
+  detach_varying_parameters(graph);
   Lowering lowering(graph, kernels, weights);
   for (const Group& group : fuse(graph, kernels)) {
     check_signal();
@@ -138,9 +141,6 @@ class CpuBackend final : public backend::Backend {
 
   std::optional<std::string> refusal(const ir::Node& node) const override {
     if (ir::is_composite(node.op()) && !is_f32(node)) return "it is fused only for float32";
-    if (node.op() == Op::normalize && !has_rowwise_parameters(node)) {
-      return "its scale or bias varies along an axis that is not normalised";
-    }
     return std::nullopt;
   }
 

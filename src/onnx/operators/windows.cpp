@@ -127,6 +127,7 @@ Value* spread(NodeContext& node, Value* x, int64_t axis, int64_t step) {
 // Along an axis, a transposed convolution's result at q * stride + phase is the sum over j of
 // x[q - j] * weight[j * stride + phase]. That is an ordinary convolution with an output channel for each
 // phase, which spends no work on zeros between the inputs. This gives that convolution's weight.
+// Without groups the phases come before the channels, so that channels-last they are in order already.
 Value* weight_by_phase(NodeContext& node, Value* weight, const Sweep& sweep, int64_t groups) {
   const Dim inputs = ir::floor_div(weight->shape()[0], groups);
   Shape split = {groups, inputs, weight->shape()[1]};
@@ -148,23 +149,24 @@ Value* weight_by_phase(NodeContext& node, Value* weight, const Sweep& sweep, int
   for (const int64_t axis : tap_axes) weight = node.slice(weight, axis, split[axis] - 1, split[axis], -1);
 
   Ints perm = {0, 2};
-  perm.insert(perm.end(), phase_axes.begin(), phase_axes.end());
+  perm.insert(groups == 1 ? perm.begin() : perm.end(), phase_axes.begin(), phase_axes.end());
   perm.push_back(1);
   perm.insert(perm.end(), tap_axes.begin(), tap_axes.end());
   return node.reshape(node.transpose(weight, std::move(perm)), std::move(merged));
 }
 
 // From [batch, channels * phases, places...] to [batch, channels, places * phases...].
-Value* interleave_phases(NodeContext& node, Value* x, const Dim& channels, const Ints& strides) {
+Value* interleave_phases(NodeContext& node, Value* x, const Dim& channels, const Ints& strides,
+                         bool phases_first) {
   const int64_t rank = std::ssize(strides);
   Shape split = {x->shape()[0], channels};
   Shape merged = split;
-  Ints perm = {0, 1};
-  split.insert(split.end(), strides.begin(), strides.end());
+  Ints perm = {0, phases_first ? 1 + rank : 1};
+  split.insert(split.end() - (phases_first ? 1 : 0), strides.begin(), strides.end());
   for (int64_t axis = 0; axis < rank; ++axis) {
     split.push_back(x->shape()[2 + axis]);
     merged.push_back(x->shape()[2 + axis] * strides[axis]);
-    perm.insert(perm.end(), {2 + rank + axis, 2 + axis});
+    perm.insert(perm.end(), {2 + rank + axis, (phases_first ? 1 : 2) + axis});
   }
   return node.reshape(node.transpose(node.reshape(x, std::move(split)), std::move(perm)), std::move(merged));
 }
@@ -205,7 +207,7 @@ Value* conv_transpose(NodeContext& node) {
   for (int64_t axis = 0; axis < sweep.rank(); ++axis) overlap.push_back(weight->shape()[2 + axis] - 1);
   const Ints ones(sweep.rank(), 1);
   Value* phases = node.add(Op::conv, {x, weight}, ir::ConvAttrs{ones, ones, overlap, overlap, groups});
-  Value* full = interleave_phases(node, phases, channels, sweep.strides);
+  Value* full = interleave_phases(node, phases, channels, sweep.strides, groups == 1);
 
   Value* zero = node.scalar(x->dtype(), 0);
   const Term result(node, pad_or_crop(node, full, zero, transposed_margins(node, sweep, x, full)));

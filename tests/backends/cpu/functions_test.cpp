@@ -33,6 +33,8 @@ constexpr Function kFunctions[] = {
     {"sqrt", &MapKernels::sqrt, [](double x) { return std::sqrt(x); }, 6e-8},
     {"exp", &MapKernels::exp, [](double x) { return std::exp(x); }, 2e-7},
     {"log", &MapKernels::log, [](double x) { return std::log(x); }, 2e-7},
+    {"sin", &MapKernels::sin, [](double x) { return std::sin(x); }, 3e-7},
+    {"cos", &MapKernels::cos, [](double x) { return std::cos(x); }, 3e-7},
     {"tanh", &MapKernels::tanh, [](double x) { return std::tanh(x); }, 4e-7},
     {"erf", &MapKernels::erf, [](double x) { return std::erf(x); }, 4e-7},
     {"sigmoid", &MapKernels::sigmoid, sigmoid, 4e-7},

@@ -1,6 +1,7 @@
 // The AVX-512 kernels, compiled for any processor by way of SIMDe.
 #include "backends/cpu/kernel_sets.h"
 
+#include <simde/x86/avx512/madd.h>
 #include <simde/x86/avx512/max.h>
 #include <simde/x86/avx512/min.h>
 #include <simde/x86/avx512/sqrt.h>
@@ -31,6 +32,7 @@ void masked_store(void* to, uint16_t mask, simde__m512 x) {
 }  // namespace
 
 // NOLINTBEGIN(bugprone-reserved-identifier)
+#define _mm512_madd_epi16 simde_mm512_madd_epi16
 #define _mm512_max_ps simde_mm512_max_ps
 #define _mm512_min_ps simde_mm512_min_ps
 #define _mm512_sqrt_ps simde_mm512_sqrt_ps

@@ -85,6 +85,16 @@ TEST(CpuSteps, SplittingAndMergingHeadsCopiesNothing) {
               ElementsAre("attention"));
 }
 
+TEST(CpuSteps, AnInstanceNormAndAChainFollowTheOrderOfTheirInput) {
+  EXPECT_THAT(kernels_of(R"(graph (%x: float32[1,50,32], %gain: float32[1,32,1]) {
+    %t = transpose(%x) perm=[0,2,1]
+    %n = normalize(%t, %gain) axes=[2]
+    %s = sin(%n)
+    %y = transpose(%s) perm=[0,2,1]
+    return %y })"),
+              ElementsAre("normalize", "mul+sin"));
+}
+
 TEST(CpuSteps, HalfPrecisionStaysOffThePlainLoops) {
   constexpr auto kLayer = R"(graph (%x: float16[7,33]) {
     %w = constant float16[33,19] random(1)

@@ -1,4 +1,4 @@
-// The one list of fp32 kernels. Each is written once, in generic/, and compiled once for each instruction
+// The one list of kernels. Each is written once, in generic/, and compiled once for each instruction
 // set, in isa/. A kernel runs on one thread, and its result for an element never depends on how the work
 // around that element was split. Strides count elements. Pointers need only a float's alignment.
 // Once the thread's signal is due, a kernel with long work may return with it undone.
@@ -54,6 +54,8 @@ struct ProductBlock {
   int64_t c_stride = 0;
   /// Starts from `c` and not from the bias.
   bool accumulate = false;
+  /// Each element of `a` and `b` is two int16, and each of `c` an int32. There is no bias or epilogue.
+  bool in_pairs = false;
   Epilogue epilogue;
 };
 
@@ -194,7 +196,7 @@ struct MapBlock {
 using MapKernel = void (*)(const MapBlock&);
 
 struct MapKernels {
-  MapKernel abs, neg, sign, floor, ceil, round, sqrt, exp, log, tanh, erf, sigmoid, clamp;
+  MapKernel abs, neg, sign, floor, ceil, round, sqrt, exp, log, sin, cos, tanh, erf, sigmoid, clamp;
   MapKernel gelu, gelu_tanh, silu, hard_swish;
   MapKernel add, sub, mul, div, min, max;
 };

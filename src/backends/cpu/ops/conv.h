@@ -19,6 +19,7 @@ struct Convolution {
 };
 
 /// Any convolution, as a product that reads its windows in place. Weights as WeightLayout::filters.
+/// Elements of int32 are pairs, as in ProductBlock.
 View emit_direct_conv(Binder& binder, const Convolution& conv);
 
 /// Whether the node has one channel a group, or a few in a way that the same

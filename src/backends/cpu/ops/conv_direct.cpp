@@ -63,7 +63,8 @@ class DirectConv {
               .segments = window.size(),
               .depth = depth,
               .panel_stride = window.size() * depth * kPanel,
-              .c_stride = conv.result_shape.back()};
+              .c_stride = conv.result_shape.back(),
+              .in_pairs = input.dtype == DType::i32};
     blocking_ = Blocking(binder.kernels(), sizes_, groups_, binder.threads());
   }
 
@@ -111,15 +112,59 @@ class DirectConv {
   Blocking blocking_;
 };
 
+void emit_into(Binder& binder, const Convolution& conv, const View& bias, const View& result) {
+  const View input = padded_input(binder, conv);
+  binder.emit(input.dtype == DType::i32 ? "integer_conv" : "conv",
+              {input, conv.packed, bias, conv.epilogue.residual, result}, DirectConv(binder, conv, input),
+              conv.flops);
+}
+
+// The outputs from `begin` up to `end` of one sequence of a 1-D convolution, with only the padding they need.
+void emit_stretch(Binder& binder, const Convolution& whole, const View& bias, const View& result,
+                  int64_t sequence, int64_t begin, int64_t end) {
+  if (begin == end) return;
+  Convolution conv = whole;
+  Slide& slide = conv.slides[0];
+  const int64_t low = begin * slide.stride - slide.before;
+  const int64_t high = (end - 1) * slide.stride - slide.before + (slide.taps - 1) * slide.dilation + 1;
+  const int64_t first = std::clamp<int64_t>(low, 0, slide.input);
+  const int64_t count = std::clamp<int64_t>(high, 0, slide.input) - first;
+  slide.before = std::clamp<int64_t>(-low, 0, high - low);
+  slide.after = high - low - count - slide.before;
+  slide.input = count;
+  slide.output = end - begin;
+  conv.input = whole.input.sliced(0, sequence, 1).sliced(1, first, count);
+  conv.result_shape = {1, slide.output, whole.result_shape[2]};
+  conv.flops = whole.flops / (result.shape[0] * result.shape[1]) * slide.output;
+  View& residual = conv.epilogue.residual;
+  if (residual.buffer >= 0) residual = residual.sliced(0, sequence * result.shape[1] + begin, slide.output);
+  emit_into(binder, conv, bias, result.sliced(0, sequence, 1).sliced(1, begin, slide.output));
+}
+
+// Of a long sequence, as of a sound, only the two ends are copied into a margin.
+bool emit_long_sequences(Binder& binder, const Convolution& conv, const View& bias, const View& result) {
+  // Each end reads all the weights again for a few outputs, which this many outputs between them repay.
+  constexpr int64_t kLeastOutputs = 2048;
+  if (conv.slides.size() != 1 || conv.input.strides.back() != 1) return false;
+  const Slide& slide = conv.slides[0];
+  const int64_t begin = divide_up(slide.before, slide.stride);
+  const int64_t end = slide.output - divide_up(slide.after, slide.stride);
+  if (end - begin < kLeastOutputs || end - begin == slide.output) return false;
+  for (int64_t sequence = 0; sequence < result.shape[0]; ++sequence) {
+    emit_stretch(binder, conv, bias, result, sequence, 0, begin);
+    emit_stretch(binder, conv, bias, result, sequence, begin, end);
+    emit_stretch(binder, conv, bias, result, sequence, end, slide.output);
+  }
+  return true;
+}
+
 }  // namespace
 
 View emit_direct_conv(Binder& binder, const Convolution& conv) {
-  const View input = padded_input(binder, conv);
   const View bias =
       bias_by_group(binder, conv.epilogue.bias, conv.groups, conv.result_shape.back() / conv.groups);
-  View result = binder.allocate(conv.result_shape);
-  binder.emit("conv", {input, conv.packed, bias, conv.epilogue.residual, result},
-              DirectConv(binder, conv, input), conv.flops);
+  View result = binder.allocate(conv.result_shape, conv.input.dtype);
+  if (!emit_long_sequences(binder, conv, bias, result)) emit_into(binder, conv, bias, result);
   return result;
 }
 

@@ -131,20 +131,45 @@ class BoundChain {
   int64_t planes_;
 };
 
-View bind_chain(const Chain& chain, Binder& binder, const Ints& shape) {
-  auto inner = static_cast<int64_t>(shape.size()) - 1;
-  while (inner > 0 && shape[inner] == 1) --inner;
-  std::vector<View> views;
-  for (const Slot input : chain.inputs) {
-    const View view = binder.view(input).broadcast(shape);
-    const bool in_rows = inner < 0 || view.strides[inner] == 0 || view.strides[inner] == 1;
-    views.push_back(in_rows ? view : binder.dense(input).broadcast(shape));
+// Whether a chain can read it in place: along the last axis that is not of size 1, it is dense or constant.
+bool lies_in_rows(const View& view) {
+  int64_t inner = view.rank() - 1;
+  while (inner > 0 && view.shape[inner] == 1) --inner;
+  return inner < 0 || view.strides[inner] == 0 || view.strides[inner] == 1;
+}
+
+// The order in which a whole input lies, if all the others can be read in it too; else nothing. Working in
+// that order spares a transpose, often for good, as between two convolutions.
+Ints order_without_copies(const std::vector<View>& views) {
+  if (std::ranges::all_of(views, lies_in_rows)) return {};
+  for (const View& candidate : views) {
+    Ints order = memory_order(candidate);
+    const View stored = candidate.transposed(order);
+    const auto follows = [&](const View& view) { return lies_in_rows(view.transposed(order)); };
+    const bool is_whole = std::ranges::all_of(
+        order, [&](int64_t axis) { return candidate.shape[axis] == 1 || candidate.strides[axis] > 0; });
+    if (is_whole && stored.shape.back() >= kPanel && std::ranges::all_of(views, follows)) return order;
   }
-  View result = binder.allocate(shape, chain.dtype);
+  return {};
+}
+
+View bind_chain(const Chain& chain, Binder& binder, const Ints& shape) {
+  std::vector<View> views;
+  views.reserve(chain.inputs.size() + 1);
+  for (const Slot input : chain.inputs) views.push_back(binder.view(input).broadcast(shape));
+  const Ints order = order_without_copies(views);
+  for (size_t i = 0; i < views.size(); ++i) {
+    if (!order.empty()) {
+      views[i] = views[i].transposed(order);
+    } else if (!lies_in_rows(views[i])) {
+      views[i] = binder.dense(chain.inputs[i]).broadcast(shape);
+    }
+  }
+  const View result = binder.allocate(order.empty() ? shape : permuted(shape, order), chain.dtype);
   views.push_back(result);
   merge_axes(views, 2);
   binder.emit(chain.name, views, BoundChain(chain, views));
-  return result;
+  return order.empty() ? result : result.transposed(inverse_permutation(order));
 }
 
 }  // namespace

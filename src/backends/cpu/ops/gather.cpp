@@ -41,7 +41,9 @@ struct Gather {
           const int64_t index = *tuple++;
           source = source * size + (index < 0 ? index + size : index);
         }
-        if (run_bytes / 8 > kMostTaskCycles) {
+        if (run_bytes == sizeof(float)) {  // A size that the compiler knows makes the copy one move.
+          std::memcpy(result + i * run_bytes, data + source * run_bytes, sizeof(float));
+        } else if (run_bytes / 8 > kMostTaskCycles) {
           copy_checking_signal(data + source * run_bytes, run_bytes, result + i * run_bytes);
         } else {
           std::memcpy(result + i * run_bytes, data + source * run_bytes, run_bytes);

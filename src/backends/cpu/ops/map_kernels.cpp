@@ -122,6 +122,8 @@ MapKernel float_kernel(const ir::Node& node, const MapKernels& vector) {
     case Op::sqrt: return vector.sqrt;
     case Op::exp: return vector.exp;
     case Op::log: return vector.log;
+    case Op::sin: return vector.sin;
+    case Op::cos: return vector.cos;
     case Op::tanh: return vector.tanh;
     case Op::erf: return vector.erf;
     case Op::sigmoid: return vector.sigmoid;
@@ -139,9 +141,7 @@ MapKernel float_kernel(const ir::Node& node, const MapKernels& vector) {
       if (node.output()->dtype() == DType::f16) return loop<float>([](float x) { return Float16(x); });
       if (node.output()->dtype() == DType::bf16) return loop<float>([](float x) { return BFloat16(x); });
       return cast_kernel<float>(node.output()->dtype());
-    case Op::sin: return loop<float>([](float x) { return std::sin(x); });
     case Op::atan: return loop<float>([](float x) { return std::atan(x); });
-    case Op::cos: return loop<float>([](float x) { return std::cos(x); });
     case Op::pow: return loop<float, float>([](float x, float y) { return std::pow(x, y); });
     case Op::is_nan: return loop<float>([](float x) { return std::isnan(x); });
     default: return any_type_kernel<float>(node);

@@ -1,6 +1,7 @@
 // Matrix products: by packed weights, or by a matrix that is packed in each run.
+#include "backends/cpu/ops/matmul.h"
+
 #include "backends/cpu/ops/blocking.h"
-#include "backends/cpu/ops/epilogue.h"
 #include "backends/cpu/ops/ops.h"
 #include "backends/cpu/parallel.h"
 
@@ -13,7 +14,8 @@ Ints with_last_two(Ints shape, int64_t rows, int64_t columns) {
   return shape;
 }
 
-// Each matrix of `b`, [..., depth, columns], becomes [panels, depth * kPanel].
+}  // namespace
+
 View emit_packed(Binder& binder, View b) {
   if (b.strides.back() != 1 && b.strides.end()[-2] != 1) b = binder.dense(b);
   const int64_t depth = b.shape.end()[-2];
@@ -36,7 +38,6 @@ View emit_packed(Binder& binder, View b) {
   return packed;
 }
 
-// `a` and `packed` are stacks of as many matrices. `weights` stands in for an absent `packed`.
 View emit_product(Binder& binder, const View& a, const View& packed, const float* weights, const Ints& shape,
                   const BoundEpilogue& epilogue) {
   const int64_t batch_axes = a.rank() - 2;
@@ -46,8 +47,9 @@ View emit_product(Binder& binder, const View& a, const View& packed, const float
                               .a_stride = a.strides[batch_axes],
                               .depth = depth,
                               .panel_stride = depth * kPanel,
-                              .c_stride = shape.back()};
-  View result = binder.allocate(shape);
+                              .c_stride = shape.back(),
+                              .in_pairs = a.dtype == DType::i32};
+  View result = binder.allocate(shape, a.dtype);
   const int64_t batches = result.size() / (sizes.rows * sizes.columns);
   const Blocking blocking(binder.kernels(), sizes, batches, binder.threads());
   const int64_t task_cycles = sizes.rows * sizes.columns * (depth + 4) / 16 / blocking.tasks() + 1;
@@ -62,7 +64,7 @@ View emit_product(Binder& binder, const View& a, const View& packed, const float
     blocking.run(whole, task % blocking.tasks());
   };
   binder.emit(
-      "matmul", {a, packed, epilogue.bias, epilogue.residual, result},
+      sizes.in_pairs ? "integer_matmul" : "matmul", {a, packed, epilogue.bias, epilogue.residual, result},
       [=](const Frame& frame) {
         if (batches == 1) {
           return frame.pool().parallel_for(blocking.tasks(),
@@ -72,9 +74,11 @@ View emit_product(Binder& binder, const View& a, const View& packed, const float
           for (int64_t task = begin; task < end; ++task) run_task(frame, task);
         });
       },
-      2 * result.size() * depth);
+      (sizes.in_pairs ? 4 : 2) * result.size() * depth);
   return result;
 }
+
+namespace {
 
 BindHead by_weights(Lowering& lowering, Slot a, const ir::Tensor& b, bool transposed) {
   const Ints& shape = b.shape();

@@ -21,8 +21,10 @@ BindFunction lower_reduce(Lowering& lowering, const ir::Node& node);
 BindFunction lower_softmax(Lowering& lowering, const ir::Node& node);
 BindFunction lower_normalize(Lowering& lowering, const ir::Node& node);
 BindFunction lower_attention(Lowering& lowering, const ir::Node& node);
+BindFunction lower_lstm(Lowering& lowering, const ir::Node& node);
 
-/// Whether a `normalize` node's scale and bias are the same for each row that it normalises.
-bool has_rowwise_parameters(const ir::Node& node);
+/// Where a `normalize` node's scale or bias differs between the rows that it normalises, as in an instance
+/// norm, they become a `mul` and an `add` behind it.
+void detach_varying_parameters(ir::Graph& graph);
 
 }  // namespace sprat::cpu

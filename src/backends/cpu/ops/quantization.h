@@ -1,4 +1,4 @@
-// Quantised operators, as simple loops that the compiler vectorises. They give the bits of the plain loops.
+// Quantised operators. They give the bits of the plain loops.
 #pragma once
 
 #include "backends/cpu/lowering.h"
@@ -10,6 +10,7 @@ MapKernel find_conversion_kernel(const ir::Node& node);
 
 BindFunction lower_dynamic_parameter(Lowering& lowering, const ir::Node& node);
 BindFunction lower_integer_matmul(Lowering& lowering, const ir::Node& node);
+BindFunction lower_integer_conv(Lowering& lowering, const ir::Node& node);
 
 /// Undoes the copying of dequantises, which matters only until the graph is split.
 void merge_dequantizes(ir::Graph& graph);

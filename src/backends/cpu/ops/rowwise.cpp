@@ -2,8 +2,10 @@
 #include <algorithm>
 #include <numeric>
 
+#include "backends/cpu/ops/normalize_columns.h"
 #include "backends/cpu/ops/ops.h"
 #include "backends/cpu/parallel.h"
+#include "ir/builder.h"
 
 namespace sprat::cpu {
 namespace {
@@ -29,6 +31,15 @@ struct Rows {
   int64_t count = 0;
 };
 
+bool has_rowwise_parameters(const ir::Node& node) {
+  for (const ir::Value* parameter : node.inputs().subspan(1)) {
+    for (int64_t axis = 0; axis < parameter->rank(); ++axis) {
+      if (parameter->shape()[axis] != 1 && !holds(node.attrs<ir::NormalizeAttrs>().axes, axis)) return false;
+    }
+  }
+  return true;
+}
+
 }  // namespace
 
 BindFunction lower_softmax(Lowering& lowering, const ir::Node& node) {
@@ -47,18 +58,24 @@ BindFunction lower_softmax(Lowering& lowering, const ir::Node& node) {
   };
 }
 
-bool has_rowwise_parameters(const ir::Node& node) {
-  for (const ir::Value* parameter : node.inputs().subspan(1)) {
-    for (int64_t axis = 0; axis < parameter->rank(); ++axis) {
-      if (parameter->shape()[axis] != 1 && !holds(node.attrs<ir::NormalizeAttrs>().axes, axis)) return false;
-    }
+void detach_varying_parameters(ir::Graph& graph) {
+  for (ir::Node* node : graph.nodes()) {
+    if (node->op() != ir::Op::normalize || has_rowwise_parameters(*node)) continue;
+    ir::Builder builder(graph, node);
+    ir::Value* y = builder.add(ir::Op::normalize, {node->input(0)}, node->attributes());
+    y = builder.add(ir::Op::mul, {y, node->input(1)});
+    if (node->inputs().size() > 2) y = builder.add(ir::Op::add, {y, node->input(2)});
+    graph.replace_uses(node->output(), y);
+    graph.erase(node);
   }
-  return true;
 }
 
 BindFunction lower_normalize(Lowering& lowering, const ir::Node& node) {
   return [inputs = lowering.slots(node.inputs()), attrs = node.attrs<ir::NormalizeAttrs>()](
              Binder& binder, const Ints& shape) {
+    if (inputs.size() == 1) {
+      if (auto columns = emit_normalized_columns(binder, binder.view(inputs[0]), attrs)) return *columns;
+    }
     const Rows rows(binder, inputs[0], attrs.axes);
     Ints row_shape(shape.size(), 1);
     for (const int64_t axis : attrs.axes) row_shape[axis] = shape[axis];

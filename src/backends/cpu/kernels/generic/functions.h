@@ -89,6 +89,25 @@ inline Vec log(Vec x) {
   return x > 0 ? (x < kInfinity ? finite : x) : at_edge;
 }
 
+/// Up to here, a multiple of pi / 2 has few enough bits for `wave` to take it off exactly.
+constexpr float kLargestAngle = 32768;
+
+/// The sine of x plus so many quarter turns. Within an eighth of a turn, Taylor's series are short enough.
+inline Vec wave(Vec x, uint32_t quarter_turns) {
+  const Vec shifted = fma(x, splat(0.636619772F), splat(kRounder));
+  const Vec n = shifted - kRounder;
+  // pi / 2 in parts, of which all but the last have at most 9 bits.
+  Vec r = fma(n, splat(-0x1.92p0F), x);
+  r = fma(n, splat(-0x1.fbp-12F), r);
+  r = fma(n, splat(-0x1.51p-22F), r);
+  r = fma(n, splat(-0x1.0b4612p-34F), r);
+  const Vec square = r * r;
+  const Vec sine = r * polynomial(square, 1, -1.0F / 6, 1.0F / 120, -1.0F / 5040, 1.0F / 362880);
+  const Vec cosine = polynomial(square, 1, -0.5F, 1.0F / 24, -1.0F / 720, 1.0F / 40320);
+  const Bits quadrant = bits_of(shifted) + quarter_turns;
+  return from_bits(bits_of((quadrant & 1) == 0 ? sine : cosine) ^ ((quadrant << 30) & kSignBit));
+}
+
 /// `e` is e^-|x|.
 inline Vec sigmoid_given(Vec x, Vec e) { return (x < 0 ? e : splat(1)) / (e + 1); }
 inline Vec sigmoid(Vec x) { return sigmoid_given(x, exp(-abs(x))); }

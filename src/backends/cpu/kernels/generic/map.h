@@ -57,6 +57,24 @@ template <Vec (*Function)(Vec, Vec)>
   map_rows(block, [low = splat(block.low), high = splat(block.high)](Vec x) { return clamp(x, low, high); });
 }
 
+// A larger angle stays in the result, where its size gives it away, until the C library takes it.
+[[gnu::flatten, gnu::noinline]] inline void map_wave(const MapBlock& block, uint32_t quarter_turns) {
+  Vec largest = {};
+  map_rows(block, [&](Vec x) {
+    largest = larger(abs(x), largest);
+    return abs(x) > kLargestAngle ? x : wave(x, quarter_turns);
+  });
+  if (sum_of_lanes(largest > kLargestAngle ? splat(1) : Vec{})[0] == 0) return;
+  auto* y = static_cast<float*>(block.output);
+  for (int64_t i = 0; i < block.rows * block.columns; ++i) {
+    if (__builtin_fabsf(y[i]) > kLargestAngle)
+      y[i] = quarter_turns == 0 ? __builtin_sinf(y[i]) : __builtin_cosf(y[i]);
+  }
+}
+
+inline void map_sin(const MapBlock& block) { map_wave(block, 0); }
+inline void map_cos(const MapBlock& block) { map_wave(block, 1); }
+
 inline Vec negated(Vec x) { return -x; }
 inline Vec plus(Vec a, Vec b) { return a + b; }
 inline Vec minus(Vec a, Vec b) { return a - b; }
@@ -73,6 +91,8 @@ constexpr MapKernels kMapKernels = {
     .sqrt = map_unary<sqrt>,
     .exp = map_unary<exp>,
     .log = map_unary<log>,
+    .sin = map_sin,
+    .cos = map_cos,
     .tanh = map_unary<tanh>,
     .erf = map_unary<erf>,
     .sigmoid = map_unary<sigmoid>,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backends/cpu/kernels/generic/epilogue.h"
+#include "backends/cpu/kernels/generic/product_of_pairs.h"
 
 namespace sprat::cpu {
 namespace {
@@ -151,6 +152,7 @@ void multiply_band(const ProductBlock& block, Band band) {
 
 inline void multiply(const ProductBlock& block) {
   if (block.rows == 0) return;
+  if (block.in_pairs) return multiply_pairs(block);
   // Strips of nearly equal height: a last one of a row or two would leave the multipliers idle.
   const int64_t strips = pieces(block.rows, kTileRows);
   const int64_t height = block.rows / strips;

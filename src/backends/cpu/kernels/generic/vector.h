@@ -3,6 +3,7 @@
 //   Vec, kLanes                    the compiler's vector of floats, and its length
 //   kTileRows, kTileVectors        the tile of a product
 //   fma, sqrt
+//   dot_pairs(a, b)                each lane as two int16, giving the int32 sum of their products
 //   smaller(a, b), larger(a, b)    which give `b` if either is NaN
 //   load_first, store_first        for fewer than kLanes elements; the other lanes load as 0
 //

@@ -1,4 +1,8 @@
 // Four lanes through the compiler's own vector types: SSE2 on x86, NEON on Arm.
+#if defined(__SSE2__)
+#include <emmintrin.h>
+#endif
+
 #include <cstdint>
 #include <cstring>
 
@@ -19,6 +23,18 @@ inline Vec larger(Vec a, Vec b) { return a > b ? a : b; }
 
 inline Vec sqrt(Vec x) {
   return Vec{__builtin_sqrtf(x[0]), __builtin_sqrtf(x[1]), __builtin_sqrtf(x[2]), __builtin_sqrtf(x[3])};
+}
+
+inline Vec dot_pairs(Vec a, Vec b) {
+#if defined(__SSE2__)
+  return _mm_castsi128_ps(_mm_madd_epi16(_mm_castps_si128(a), _mm_castps_si128(b)));
+#else
+  using Signed = int32_t __attribute__((vector_size(16)));
+  using Unsigned = uint32_t __attribute__((vector_size(16)));
+  const auto low = [](Vec x) { return reinterpret_cast<Signed>(reinterpret_cast<Unsigned>(x) << 16) >> 16; };
+  const auto high = [](Vec x) { return reinterpret_cast<Signed>(x) >> 16; };
+  return reinterpret_cast<Vec>(low(a) * low(b) + high(a) * high(b));
+#endif
 }
 
 inline Vec load_first(const void* from, int64_t count) {
