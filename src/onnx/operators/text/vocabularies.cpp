@@ -174,6 +174,24 @@ Term count_grams(NodeContext& node, const Tokens& tokens, Value* rows, std::span
   return {node, node.slice(counts, 1, 0, width)};
 }
 
+// Both lists are in the order of the pool.
+Value* column_weights(NodeContext& node, const Ints& columns, const std::vector<float>& weights,
+                      int64_t width) {
+  const int64_t count = std::ssize(columns);
+  expect_length("weights", weights.size(), count);
+  std::unordered_map<int64_t, float> seen;
+  for (int64_t i = 0; i < count; ++i) {
+    if (const auto [earlier, is_new] = seen.emplace(columns[i], weights[i]);
+        !is_new && earlier->second != weights[i]) {
+      fail(ErrorCode::unsupported, "two n-grams of different weights share the output's place ", columns[i]);
+    }
+  }
+  return node.add(Op::scatter_elements,
+                  {node.broadcast(node.scalar(DType::f32, 0), {width}),
+                   node.constant(Tensor::of({count}, columns)), node.constant(Tensor::of({count}, weights))},
+                  ir::ScatterAttrs{});
+}
+
 Value* tf_idf_vectorizer(NodeContext& node) {
   const Tokens tokens = tokens_of(node);
   const int64_t rank = tokens.input->rank();
@@ -188,13 +206,8 @@ Value* tf_idf_vectorizer(NodeContext& node) {
 
   const std::string_view mode = node.choice("mode", {"TF", "IDF", "TFIDF"});
   if (mode == "IDF") y = y.map(Op::min, y.like(1));
-  // Converters write the weights in the order of the output, and other engines read them so.
-  std::vector<float> weights = node.reals("weights").value_or(std::vector<float>());
-  if (mode != "TF" && !weights.empty()) {
-    if (std::ssize(weights) < width) expect_length("weights", weights.size(), width);
-    weights.resize(width);
-    y = y * y.with(node.constant(Tensor::of({width}, weights)));
-  }
+  const std::vector<float> weights = node.reals("weights").value_or(std::vector<float>());
+  if (mode != "TF" && !weights.empty()) y = y * y.with(column_weights(node, columns, weights, width));
   return rank == 1 ? y.reshape({width}) : y;
 }
 
