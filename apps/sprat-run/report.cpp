@@ -56,7 +56,8 @@ std::string type_text(const sprat_tensor_info& tensor) {
   for (size_t axis = 0; axis < tensor.rank; ++axis) {
     sizes[axis] = tensor.size_names[axis] ? tensor.size_names[axis] : cat(tensor.shape[axis]);
   }
-  return cat(sprat_dtype_name(tensor.dtype), "[", join(sizes), "]");
+  const std::string_view form = tensor.form;
+  return cat(sprat_dtype_name(tensor.dtype), "[", join(sizes), "]", form.empty() ? "" : " for ", form);
 }
 
 std::string time_text(double seconds) {

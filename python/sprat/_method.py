@@ -205,7 +205,7 @@ def specs_of(ports: Iterable["_core._Port"]) -> tuple[TensorSpec, ...]:
 
 
 def _spec_of(name: str, dtype: str | None, shape: list[int | str] | None, form: str) -> TensorSpec:
-    *holders, element = form.split() or [dtype]
+    *holders, element = form.split() or [dtype or "void"]
     spec = TensorSpec(
         name,
         dtype_named(element),

@@ -34,6 +34,11 @@ std::string negating_model() {
   return model(input("x", kBool, {"n"}) + node("y", "Not", {"x"}) + output("y"));
 }
 
+std::string doubling_model() {
+  return model(input("x", kString, {"n"}) + node("twice", "StringConcat", {"x", "x"}) +
+               node("y", "SequenceConstruct", {"twice"}) + output("y"));
+}
+
 std::string counting_model() {
   const std::string body = input("i", kInt64, {}) + input("go", kBool, {}) + input("count", kInt64, {}) +
                            scalar("one", 1) + node("go_on", "Identity", {"go"}) +

@@ -21,6 +21,9 @@ std::string reshaping_model();
 /// y = Not(x), for a bool x[n].
 std::string negating_model();
 
+/// y = SequenceConstruct(StringConcat(x, x)), for a string x[n].
+std::string doubling_model();
+
 /// Adds 1 to the int64 scalar x, `trips` times over.
 std::string counting_model();
 

@@ -168,6 +168,24 @@ TEST(Sessions, RefuseABoolThatIsNeitherZeroNorOne) {
                     sprat_run(session.get(), &input, 1, &output, 1, nullptr)));
 }
 
+TEST(Sessions, CarryStringsAndSequencesAsPlainTensors) {
+  const Program program = compiled(doubling_model());
+  const sprat_method_info& method = *program.info().methods[0];
+  EXPECT_STREQ(method.inputs[0]->form, "string");
+  ASSERT_EQ(method.output_count, 2);
+  EXPECT_STREQ(method.outputs[0]->form, "sequence string");
+  EXPECT_STREQ(method.outputs[1]->name, "y[0]");
+  EXPECT_STREQ(method.outputs[1]->form, "item");
+
+  Session session(program);
+  const std::array<uint8_t, 4> x = {'a', 'b', 'c', 0};
+  const sprat_input input = {nullptr, x.data(), 4, SPRAT_UINT8, 2, {2, 2}};
+  std::array<sprat_output, 2> outputs{};
+  ASSERT_EQ(sprat_run(session.get(), &input, 1, outputs.data(), 2, nullptr), SPRAT_OK);
+  EXPECT_THAT(elements_of<int64_t>(outputs[0]), ElementsAre(1));
+  EXPECT_THAT(elements_of<uint8_t>(outputs[1]), ElementsAre('a', 'b', 'a', 'b', 'c', 'c', 0, 0));
+}
+
 TEST(Sessions, ChooseAMethod) {
   EXPECT_EQ(factor_of(Program::compile({model_in(scaling_model(4), "only")})), 8);
   sprat_session* session = nullptr;

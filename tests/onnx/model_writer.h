@@ -14,6 +14,7 @@ namespace sprat::testing {
 
 inline constexpr int kFloat = 1;
 inline constexpr int kInt64 = 7;
+inline constexpr int kString = 8;
 inline constexpr int kBool = 9;
 
 using onnx::bytes_field;

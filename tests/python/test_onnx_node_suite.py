@@ -31,7 +31,9 @@ REFUSED = {
 
 # These ask for a small relative error in results near zero, or for the very roundings of NumPy's
 # float16. They are held to two roundings of their largest result instead.
-NEAR_ZERO = r"test_(logsoftmax_small_log_probability|attention_4d_causal_fp16_expanded|dft_inverse).*"
+NEAR_ZERO = (
+    r"test_(logsoftmax_small_log_probability|attention_4d_causal_fp16_expanded|dft_inverse).*"
+)
 
 # Its divisor counts what ceil_mode adds beyond the padding. sprat follows ONNX Runtime.
 DISPUTED = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"

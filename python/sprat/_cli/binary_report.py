@@ -9,7 +9,11 @@ from sprat.binary import Summary
 
 
 def specs_as_json(specs: Sequence[TensorSpec]) -> list[dict[str, object]]:
-    return [{"name": spec.name, "dtype": spec.dtype.name, "shape": spec.shape} for spec in specs]
+    return [
+        {"name": spec.name, "dtype": spec.dtype.name, "shape": spec.shape}
+        | {key: True for key in ("is_sequence", "is_optional") if getattr(spec, key)}
+        for spec in specs
+    ]
 
 
 def binary_as_json(summary: Summary) -> dict[str, object]:
