@@ -1,6 +1,7 @@
 #include "onnx/keeping.h"
 
 #include <algorithm>
+#include <array>
 #include <filesystem>
 #include <unordered_set>
 
@@ -138,13 +139,34 @@ bool update_form(NodeContext& node, NodeToKeep& copy) {
 }
 
 ir::Value* add_foreign(NodeContext& node, NodeToKeep copy, const ir::TensorType& type, Original& original,
-                       size_t output = 0) {
+                       size_t output = 0, ir::Node* before = nullptr) {
   const ir::ForeignAttrs attrs{.node = std::ssize(original.nodes), .dtype = type.dtype, .shape = type.shape};
   KeptNode& kept = original.nodes.emplace_back(KeptNode{
       .op_type = std::move(copy.op_type), .attributes = std::move(copy.attributes), .output = output});
   for (const ir::Value* input : copy.inputs) kept.has_input.push_back(input != nullptr);
   std::erase(copy.inputs, nullptr);
-  return ir::Builder(node.graph(), node.origin()).add(ir::Op::foreign, std::move(copy.inputs), attrs);
+  return ir::Builder(node.graph(), before, node.origin()).add(ir::Op::foreign, std::move(copy.inputs), attrs);
+}
+
+// A size that a function of the host found cannot be written either. If the result shows it, it is measured
+// there. Any other served only the node's own steps, which are not written.
+void keep_sizes(NodeContext& node, const NodeToKeep& copy, const ir::TensorType& type, int32_t first_symbol,
+                int64_t first_new_id, Original& original) {
+  for (int32_t id = first_symbol; id < node.region().symbols().count(); ++id) {
+    const ir::Value* source = node.region().symbols()[{id}].source;
+    if (!source || !source->producer() || source->uses().empty()) continue;
+    ir::Value* found = source->producer()->output();
+    if (!calls_the_host(std::array{Operand(found)}, first_new_id)) continue;
+    const auto shown = std::ranges::find(type.shape, ir::Dim(ir::Symbol{id}));
+    ir::Builder builder(node.graph(), found->producer());
+    if (shown == type.shape.end()) {
+      node.graph().replace_uses(found, builder.broadcast(builder.scalar(DType::i64, 0), found->shape()));
+      continue;
+    }
+    node.graph().replace_uses(found, add_foreign(node, copy, found->type(), original, 0, found->producer()));
+    original.nodes.back().measured = type;
+    original.nodes.back().measured_axis = shown - type.shape.begin();
+  }
 }
 
 // The field numbers are those of onnx.proto.
@@ -192,6 +214,8 @@ std::vector<Operand> import_or_keep(NodeContext& node, const Operator& entry, Or
   const bool is_recurrent = entry.name == "LSTM" || entry.name == "GRU" || entry.name == "RNN";
   const bool must_be_whole = is_recurrent || calls_the_host(outputs, first_new_id);
   if (const auto copy = must_be_whole ? copy_of_node(node, entry) : std::nullopt) {
+    keep_sizes(node, *copy, as_tensor(outputs.at(0), "a result")->type(), symbol_count, first_new_id,
+               original);
     // A node has one result, so each output that is used gets a copy of it.
     for (const size_t i : wanted)
       outputs[i] = add_foreign(node, *copy, as_tensor(outputs[i], "a result")->type(), original, i);

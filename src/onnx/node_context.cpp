@@ -99,6 +99,12 @@ int64_t NodeContext::integer(std::string_view name, std::optional<int64_t> fallb
   return attribute ? attribute->integer : *fallback;
 }
 
+int64_t NodeContext::positive(std::string_view name, std::optional<int64_t> fallback) {
+  const int64_t value = integer(name, fallback);
+  if (value < 1) fail(ErrorCode::invalid_model, name, " is ", value, ", but must be positive");
+  return value;
+}
+
 float NodeContext::real(std::string_view name, std::optional<float> fallback) {
   const AttributeProto* attribute = take(name, AttributeType::real, !fallback);
   return attribute ? attribute->real : *fallback;

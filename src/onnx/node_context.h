@@ -53,6 +53,8 @@ class NodeContext : public FoldingBuilder {
   const NamedAttributes& attributes() const { return attributes_; }
   bool has(std::string_view name) const;
   int64_t integer(std::string_view name, std::optional<int64_t> fallback = {});
+  /// An integer that must be 1 or more.
+  int64_t positive(std::string_view name, std::optional<int64_t> fallback = {});
   bool flag(std::string_view name, bool fallback = false) { return integer(name, fallback) != 0; }
   float real(std::string_view name, std::optional<float> fallback = {});
   std::string_view text(std::string_view name);

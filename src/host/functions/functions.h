@@ -21,8 +21,12 @@ const Function* find_function(std::string_view name);
 /// For what the importer guarantees of a call, so that only a damaged binary can fail it.
 void expect_call(bool is_well_formed, const ir::CallAttrs& attrs);
 
+std::span<const Function> bit_functions();
+std::span<const Function> box_functions();
 std::span<const Function> fourier_functions();
 std::span<const Function> random_functions();
+std::span<const Function> searching_functions();
+std::span<const Function> sequential_functions();
 std::span<const Function> string_functions();
 
 }  // namespace sprat::host

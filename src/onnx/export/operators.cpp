@@ -10,6 +10,12 @@ void write_kept_node(GraphWriter& out, const ir::Node& node) {
   for (const bool is_present : kept.has_input)
     inputs.push_back(is_present ? out.name_of(node.input(next++)) : "");
   std::vector<ValueDraft> outputs(kept.output);
+  if (kept.measured) {
+    const ValueDraft whole = outputs.emplace_back(out.make_up(kept.op_type + "_output", *kept.measured));
+    out.add_node(kept.op_type, std::move(inputs), std::move(outputs), kept.attributes);
+    const std::string shape = out.add_step("Shape", {whole.name}, {DType::i64, {whole.type.rank()}});
+    return out.add_result("Gather", {shape, out.constant(ir::Tensor::of({}, ir::Ints{kept.measured_axis}))});
+  }
   outputs.push_back(out.define(node.output()));
   out.add_node(kept.op_type, std::move(inputs), std::move(outputs), kept.attributes);
   out.sizes().offer_sizes_from_data(out.name_of(node.output()), node.output()->shape());

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -21,6 +22,9 @@ struct KeptNode {
   AttributeDrafts attributes;
   /// Which of its outputs the result is.
   size_t output = 0;
+  /// If set, the result is not the output, which has this type, but its size along `measured_axis`.
+  std::optional<ir::TensorType> measured;
+  int64_t measured_axis = 0;
 };
 
 struct Original {

@@ -67,6 +67,12 @@ Value* flatten(ir::Builder& builder, Value* x, int64_t axis) {
   return builder.reshape(x, {ir::element_count(shape.first(axis)), ir::element_count(shape.subspan(axis))});
 }
 
+Value* around_axis(ir::Builder& builder, Value* x, int64_t axis) {
+  const std::span<const ir::Dim> shape = x->shape();
+  return builder.reshape(
+      x, {ir::element_count(shape.first(axis)), shape[axis], ir::element_count(shape.subspan(axis + 1))});
+}
+
 Value* move_axis(ir::Builder& builder, Value* x, int64_t from, int64_t to) {
   ir::Ints perm = axis_range(0, x->rank());
   perm.erase(perm.begin() + from);
@@ -130,6 +136,16 @@ Value* aligned_to(ir::Builder& builder, Value* operand, const ir::Shape& shape, 
                     cat(what, " has size {} on axis ", axis, ", which does not broadcast to {}"));
   }
   return operand;
+}
+
+Value* with_shape(ir::Builder& builder, Value* operand, const ir::Shape& shape, std::string_view what) {
+  if (operand->rank() != std::ssize(shape))
+    fail(ErrorCode::invalid_model, what, " is ", operand->type(), ", but must have rank ", shape.size());
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    builder.require(ir::Relation::equal, operand->shape()[axis], shape[axis],
+                    cat(what, " has size {} on axis ", axis, ", but needs {}"));
+  }
+  return builder.reshape(operand, shape);
 }
 
 Value* per_channel(ir::Builder& builder, Value* vector, const Value* x, std::string_view what) {

@@ -23,6 +23,8 @@ ir::Value* squeeze(ir::Builder& builder, ir::Value* x, const ir::Ints& axes);
 ir::Value* unsqueeze(ir::Builder& builder, ir::Value* x, ir::Ints axes);
 /// A matrix whose rows are the axes before `axis`.
 ir::Value* flatten(ir::Builder& builder, ir::Value* x, int64_t axis);
+/// Three axes: all those before `axis`, itself, and all those after it.
+ir::Value* around_axis(ir::Builder& builder, ir::Value* x, int64_t axis);
 ir::Value* move_axis(ir::Builder& builder, ir::Value* x, int64_t from, int64_t to);
 
 /// Consecutive slices, whose sizes must add up to that of the axis.
@@ -33,6 +35,9 @@ ir::Value* pad_or_crop(FoldingBuilder& builder, ir::Value* x, ir::Value* fill, i
 
 /// Gives `operand` the rank of `shape`, and requires that it broadcasts to it. `what` names it in errors.
 ir::Value* aligned_to(ir::Builder& builder, ir::Value* operand, const ir::Shape& shape,
+                      std::string_view what);
+/// Requires that `operand` has exactly this shape, and gives it in these terms.
+ir::Value* with_shape(ir::Builder& builder, ir::Value* operand, const ir::Shape& shape,
                       std::string_view what);
 /// A vector with one value for each channel of `x`, shaped to broadcast along axis 1.
 ir::Value* per_channel(ir::Builder& builder, ir::Value* vector, const ir::Value* x, std::string_view what);

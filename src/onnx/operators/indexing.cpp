@@ -1,12 +1,12 @@
 // Operators that pick or place elements by index.
 #include "onnx/operators/axes.h"
+#include "onnx/operators/searching.h"
 #include "onnx/operators/table.h"
 #include "onnx/operators/term.h"
 
 namespace sprat::onnx {
 namespace {
 
-using ir::Dim;
 using ir::Op;
 using ir::Value;
 
@@ -53,61 +53,23 @@ Value* scatter_elements(NodeContext& node) {
 
 Value* scatter_nd(NodeContext& node) { return scatter(node, Op::scatter_nd, 0); }
 
-// The row-major positions of the elements that are not zero.
-Term positions_of_nonzero(NodeContext& node, Value* x) {
-  const Dim size = ir::element_count(x->shape());
-  const Term flags = Term(node, x).reshape({size}).cast(DType::boolean).cast(DType::i64);
-  const Dim count = node.dim_of(flags.reduce(ir::ReduceKind::sum, {0}), "the count");
-  // Each position goes to its rank among those kept, counted from 1; all the others go to place 0.
-  const Term places = flags.with(node.add(Op::cumsum, {flags}, ir::CumsumAttrs{})) * flags;
-  Value* blank = node.broadcast(flags.like(0), {size + 1});
-  Value* packed = node.add(Op::scatter_elements, {blank, places, node.iota(size)}, ir::ScatterAttrs{});
-  return flags.with(node.slice(packed, 0, 1, ir::max(count, 0)));
-}
-
-Value* non_zero(NodeContext& node) {
-  Value* x = node.input_of_rank(0, 1);
-  Term rest = positions_of_nonzero(node, x);
-  rest = rest.reshape({1, rest->shape()[0]});
-  std::vector<Value*> rows(x->rank());
-  for (int64_t axis = x->rank() - 1; axis > 0; --axis) {
-    const Term size(node, node.number(x->shape()[axis]));
-    rows[axis] = rest.map(Op::floor_mod, size);
-    rest = rest / size;
-  }
-  rows[0] = rest;
-  return node.add(Op::concat, std::move(rows), ir::AxisAttrs{0});
-}
-
-Value* compress(NodeContext& node) {
-  Value* x = node.input(0);
-  if (!node.has("axis")) x = node.reshape(x, {ir::element_count(x->shape())});
-  const int64_t axis = checked_axis(node.integer("axis", 0), x->rank());
-  return node.add(Op::gather, {x, positions_of_nonzero(node, node.input_of_rank(1, 1, 1))},
-                  ir::AxisAttrs{axis});
-}
-
 Value* reverse_sequence(NodeContext& node) {
   Value* x = node.input_of_rank(0, 2);
   const ir::Ints axes =
       checked_axes({node.integer("batch_axis", 1), node.integer("time_axis", 0)}, x->rank());
   ir::Shape per_item(x->rank(), 1);
   per_item[axes[0]] = x->shape()[axes[0]];
-  const Term lengths = Term(node, node.input(1)).reshape(per_item);
+  const Term lengths =
+      Term(node, indices_below(node, node.input(1), x->shape()[axes[1]] + 1)).reshape(per_item);
   const Term time(node, node.iota(x->shape()[axes[1]], axes[1], x->rank()));
   const Term source = less(time, lengths).select(lengths - 1 - time, time);
   return node.add(Op::gather_elements, {x, node.broadcast(source, x->shape())}, ir::AxisAttrs{axes[1]});
 }
 
 constexpr Operator kIndexingOperators[] = {
-    {"Compress", 2, compress},
-    {"Gather", 2, gather<Op::gather>},
-    {"GatherElements", 2, gather<Op::gather_elements>},
-    {"GatherND", 2, gather_nd},
-    {"NonZero", 1, non_zero},
-    {"ReverseSequence", 2, reverse_sequence},
-    {"Scatter", 3, scatter_elements},
-    {"ScatterElements", 3, scatter_elements},
+    {"Gather", 2, gather<Op::gather>}, {"GatherElements", 2, gather<Op::gather_elements>},
+    {"GatherND", 2, gather_nd},        {"ReverseSequence", 2, reverse_sequence},
+    {"Scatter", 3, scatter_elements},  {"ScatterElements", 3, scatter_elements},
     {"ScatterND", 3, scatter_nd},
 };
 

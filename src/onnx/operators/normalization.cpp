@@ -111,12 +111,11 @@ Value* group_normalization(NodeContext& node) {
 
 Value* batch_normalization(NodeContext& node) {
   const float momentum = node.real("momentum", 0.9F);
-  const bool uses_own_statistics = node.flag("training_mode");
-  if (node.wants_output(1) && !uses_own_statistics) {
-    fail(ErrorCode::unsupported,
-         "its training outputs need training_mode, from opset 14; export the model in "
-         "evaluation mode or in a later opset");
-  }
+  // Before opset 14, more outputs than one are what asks for training.
+  const bool uses_own_statistics = node.flag("training_mode") || (node.opset() < 14 && node.wants_output(1));
+  if (node.wants_output(1) && !uses_own_statistics)
+    fail(ErrorCode::invalid_model,
+         "its training outputs need training_mode; export the model in evaluation mode");
   const Term input(node, node.input_of_rank(0, 1));
   const Term x = (input->rank() == 1 ? input.reshape({input->shape()[0], 1}) : input).widened();
   const bool is_per_channel = node.flag("spatial", true);
@@ -126,14 +125,16 @@ Value* batch_normalization(NodeContext& node) {
     return x.with(given).cast(x->dtype());
   };
   if (uses_own_statistics) {
-    Ints axes = axis_range(0, x->rank());
-    axes.erase(axes.begin() + 1);
+    Ints axes = axis_range(is_per_channel ? 2 : x->rank(), x->rank());
+    axes.insert(axes.begin(), 0);
     const Term mean = x.reduce(ReduceKind::mean, axes);
     const auto update = [&](size_t index, std::string_view what, Term current) {
       const Value* running = node.input(index);
       const Term updated = parameter(index, what) * momentum + current * (1 - momentum);
       if (node.wants_output(index - 2))
         node.set_output(index - 2, updated.cast(running->dtype()).reshape(running->shape()));
+      if (node.opset() < 14 && node.wants_output(index))
+        node.set_output(index, current.cast(running->dtype()).reshape(running->shape()));
     };
     update(3, "the mean", mean);
     update(4, "the variance", variance(x, mean, axes));

@@ -62,6 +62,17 @@ Value* gemm(NodeContext& node) {
   return product + product.with(aligned_to(node, c, product->shape(), "the bias")) * beta;
 }
 
+Value* determinant(NodeContext& node) {
+  Value* x = node.input_of_rank(0, 2);
+  const Shape batch(x->shape().begin(), x->shape().end() - 2);
+  const Dim size = x->shape().back();
+  node.require(ir::Relation::equal, x->shape()[x->rank() - 2], size,
+               "a matrix has {} rows and {} columns, but must be square");
+  Value* matrices = node.reshape(node.cast(x, DType::f64), {ir::element_count(batch), size, size});
+  Value* y = node.call({"determinants", DType::f64, {ir::element_count(batch)}}, {matrices});
+  return node.cast(node.reshape(y, batch), x->dtype());
+}
+
 // One character an axis. The axes that an ellipsis stands for get codes below any letter's.
 using Labels = std::string;
 
@@ -169,8 +180,11 @@ Labelled sum_all_but(NodeContext& node, const Labelled& x, const Labels& kept) {
 }
 
 Labelled contract(NodeContext& node, Labelled a, Labelled b, const Labels& kept) {
-  a = sum_all_but(node, a, kept + b.labels);
-  b = sum_all_but(node, b, kept + a.labels);
+  // Where one operand broadcasts along a summed axis, the other can be summed along it first.
+  Labels shared = common(a.labels, b.labels);
+  std::erase_if(shared, [&](char label) { return (a.size_of(label) == 1) != (b.size_of(label) == 1); });
+  a = sum_all_but(node, a, kept + shared);
+  b = sum_all_but(node, b, kept + shared);
   const Labels batch = common(common(a.labels, b.labels), kept);
   const Labels inner = without(common(a.labels, b.labels), kept);
   const Labels rows = without(a.labels, b.labels);
@@ -220,6 +234,7 @@ Value* einsum(NodeContext& node) {
 constexpr size_t kMostEinsumInputs = 64;
 
 constexpr Operator kProductOperators[] = {
+    {"Det", 1, determinant},
     {"Einsum", kMostEinsumInputs, einsum},
     {"Gemm", 3, gemm},
     {"MatMul", 2, matmul<Op::matmul>},

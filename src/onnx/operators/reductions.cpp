@@ -63,7 +63,7 @@ Value* global_pool(NodeContext& node) {
 Value* global_lp_pool(NodeContext& node) {
   const Term input(node, node.input_of_rank(0, 2));
   const Term x = as_float(input);
-  const auto p = static_cast<double>(node.integer("p", 2));
+  const auto p = static_cast<double>(node.positive("p", 2));
   const Term sum = x.map(Op::abs).map(Op::pow, x.like(p)).reduce(ReduceKind::sum, axis_range(2, x->rank()));
   return sum.map(Op::pow, x.like(1 / p)).cast(input->dtype());
 }
@@ -77,22 +77,51 @@ Value* arg_reduce(NodeContext& node) {
   return node.flag("keepdims", true) ? result : squeeze(node, result, {axis});
 }
 
-Value* cumsum(NodeContext& node) {
-  Value* x = node.input(0);
+ir::CumsumAttrs running_attributes(NodeContext& node) {
   const Ints axis = node.known_integers(node.input(1), "the axis");
   expect_length("axis", axis.size(), 1);
-  return node.add(
-      Op::cumsum, {x},
-      ir::CumsumAttrs{checked_axis(axis[0], x->rank()), node.flag("exclusive"), node.flag("reverse")});
+  return {checked_axis(axis[0], node.input(0)->rank()), node.flag("exclusive"), node.flag("reverse")};
+}
+
+Value* cumsum(NodeContext& node) { return node.add(Op::cumsum, {node.input(0)}, running_attributes(node)); }
+
+Value* call_running(NodeContext& node, std::string function, Value* x, int64_t axis) {
+  Value* lanes = around_axis(node, x, axis);
+  return node.reshape(node.call({std::move(function), x->dtype(), lanes->shape()}, {lanes}), x->shape());
+}
+
+Value* cumprod(NodeContext& node) {
+  const ir::CumsumAttrs attrs = running_attributes(node);
+  const DType dtype = node.input(0)->dtype();
+  const ir::Dim length = node.input(0)->shape()[attrs.axis];
+  const auto in_order = [&](Value* x) {
+    return attrs.reverse ? node.slice(x, attrs.axis, ir::max(length - 1, 0), length, -1) : x;
+  };
+  Value* x = in_order(node.cast(node.input(0), is_float(dtype) ? DType::f64 : DType::i64));
+  if (attrs.exclusive) {
+    ir::PadAttrs shift{ir::Shape(x->rank(), 0), ir::Shape(x->rank(), 0)};
+    shift.before[attrs.axis] = 1;
+    x = node.slice(node.add(Op::pad, {x, node.scalar(x->dtype(), 1)}, shift), attrs.axis, 0, length);
+  }
+  x = call_running(node, is_float(dtype) ? "running_product" : "running_integer_product", x, attrs.axis);
+  return node.cast(in_order(x), dtype);
+}
+
+Value* log_cumsum_exp(NodeContext& node) {
+  Value* x = node.input_of_rank(0, 1);
+  const int64_t axis = checked_axis(node.integer("axis", 0), x->rank());
+  return node.cast(call_running(node, "running_log_sum_exp", node.cast(x, DType::f64), axis), x->dtype());
 }
 
 constexpr Operator kReductionOperators[] = {
     {"ArgMax", 1, arg_reduce<false>},
     {"ArgMin", 1, arg_reduce<true>},
+    {"CumProd", 2, cumprod},
     {"CumSum", 2, cumsum},
     {"GlobalAveragePool", 1, global_pool<plain<ReduceKind::mean>>},
     {"GlobalLpPool", 1, global_lp_pool},
     {"GlobalMaxPool", 1, global_pool<plain<ReduceKind::max>>},
+    {"LogCumSumExp", 1, log_cumsum_exp},
     {"ReduceL1", 2, reduce<l1>},
     {"ReduceL2", 2, reduce<l2>},
     {"ReduceLogSum", 2, reduce<log_sum>},

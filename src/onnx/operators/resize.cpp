@@ -1,8 +1,5 @@
 // Resizing, an axis at a time: each result is a weighted sum of a few gathered neighbours. The places and
 // weights are tensor arithmetic, which folds away where the sizes are static.
-#include <algorithm>
-#include <cmath>
-
 #include "onnx/operators/axes.h"
 #include "onnx/operators/table.h"
 #include "onnx/operators/term.h"
@@ -16,9 +13,6 @@ using ir::Op;
 using ir::Shape;
 using ir::Value;
 
-// Antialiasing takes more neighbours the more it shrinks, and each is a few nodes.
-constexpr int64_t kMostNeighboursASide = 256;
-
 struct Method {
   std::string_view mode;
   std::string_view coordinates = "asymmetric";
@@ -26,6 +20,8 @@ struct Method {
   float cubic_coefficient = 0;
   bool exclude_outside = false;
   bool antialias = false;
+  /// For tf_crop_and_resize, the value of a place outside the input.
+  float outside = 0;
 };
 
 struct AxisChange {
@@ -36,6 +32,9 @@ struct AxisChange {
   Term scale;
   /// The scale stands for exactly to / from.
   bool is_ratio = false;
+  /// For tf_crop_and_resize, where the result starts and ends, as float32 fractions of the input.
+  Value* crop_start = nullptr;
+  Value* crop_end = nullptr;
 };
 
 Term float_of(NodeContext& node, const Dim& size) { return {node, node.number(size, DType::f32)}; }
@@ -48,6 +47,14 @@ Term source_places(NodeContext& node, const Method& method, const AxisChange& ch
   const auto unscaled = [&](Term x) {
     return has_ties ? x * float_of(node, change.from) / float_of(node, change.to) : x / change.scale;
   };
+  if (change.crop_start) {
+    const Term last = float_of(node, change.from - 1);
+    const Term span = places.with(change.crop_end) - places.with(change.crop_start);
+    // A single place lies in the middle.
+    const Term steps = places + float_of(node, node.tracker().is_less(change.to, 2)) * 0.5;
+    return places.with(change.crop_start) * last +
+           steps * span * last / float_of(node, ir::max(change.to - 1, 1));
+  }
   if (method.coordinates == "asymmetric") return unscaled(places);
   if (method.coordinates == "tf_half_pixel_for_nn") return unscaled(places + 0.5);
   if (method.coordinates == "align_corners") {
@@ -90,53 +97,95 @@ Term weight_at(Term distance, const Method& method) {
       .select(near, less(distance, near.like(2)).select(far, near.like(0)));
 }
 
+Term weight_of_neighbour(NodeContext& node, Term neighbour, Term distance, const Method& method,
+                         const AxisChange& change) {
+  const Term weight = weight_at(distance, method);
+  if (!method.exclude_outside) return weight;
+  return equal(neighbour, clamped_to_axis(node, neighbour, change)).select(weight, weight.like(0));
+}
+
+// The more it shrinks the more neighbours it takes, so they are an axis, in front of the one that is resized.
+Term antialiased(NodeContext& node, Term x, Term places, const Method& method, const AxisChange& change) {
+  // Only an empty result has a smaller scale.
+  const Term least_scale = 0.25 / float_of(node, ir::max(change.from, 1));
+  const Term sharpness = change.scale.map(Op::max, least_scale).map(Op::min, places.like(1));
+  const Term reach = ((method.mode == "linear" ? 1 : 2) / sharpness).map(Op::ceil);
+  const Dim a_side = ir::max(node.dim_of(reach.cast(DType::i64), "the reach of antialias"), 1);
+
+  places = places.with(unsqueeze(node, places, {change.axis}));
+  const Term offsets = places.with(node.iota(2 * a_side, change.axis, places->rank())).cast(DType::f32) -
+                       float_of(node, a_side - 1);
+  const Term neighbours = places.map(Op::floor) + offsets;
+  const Term weights =
+      weight_of_neighbour(node, neighbours, (neighbours - places).map(Op::abs) * sharpness, method, change);
+  const Term shares = weights / weights.reduce(ir::ReduceKind::sum, {change.axis});
+  const Term indices =
+      clamped_to_axis(node, neighbours, change).cast(DType::i64).reshape({2 * a_side, change.to});
+  const Term parts =
+      x.with(node.add(Op::gather, {x, indices}, ir::AxisAttrs{change.axis})) * shares.cast(x->dtype());
+  return x.with(squeeze(node, parts.reduce(ir::ReduceKind::sum, {change.axis}), {change.axis}));
+}
+
 Term interpolate(NodeContext& node, Term x, Term places, const Method& method, const AxisChange& change) {
-  const double sharpness =
-      method.antialias ? std::min(node.known(change.scale, "the scale").number_at(0), 1.0) : 1;
-  const double reach = std::ceil((method.mode == "linear" ? 1 : 2) / sharpness);
-  if (!(reach >= 1 && reach <= kMostNeighboursASide)) {
-    fail(ErrorCode::unsupported, "antialias at the scale ", sharpness, " needs more than the limit of ",
-         kMostNeighboursASide, " neighbours a side");
-  }
-  const auto neighbours_a_side = static_cast<int>(reach);
+  if (method.antialias) return antialiased(node, x, places, method, change);
+  const int neighbours_a_side = method.mode == "linear" ? 1 : 2;
   const Term below = places.map(Op::floor);
   std::vector<std::pair<Term, Term>> neighbours;
   Term total = places.like(0);
   for (int offset = 1 - neighbours_a_side; offset <= neighbours_a_side; ++offset) {
     const Term neighbour = below + offset;
-    Term weight = weight_at((neighbour - places).map(Op::abs) * sharpness, method);
-    if (method.exclude_outside) {
-      weight = equal(neighbour, clamped_to_axis(node, neighbour, change)).select(weight, weight.like(0));
-    }
+    const Term weight =
+        weight_of_neighbour(node, neighbour, (neighbour - places).map(Op::abs), method, change);
     total = total + weight;
     neighbours.emplace_back(neighbour, weight);
   }
 
   std::optional<Term> sum;
   for (const auto& [neighbour, weight] : neighbours) {
-    const Term share = method.antialias || method.exclude_outside ? weight / total : weight;
+    const Term share = method.exclude_outside ? weight / total : weight;
     const Term part = gather_at(node, x, neighbour, change) * share.cast(x->dtype());
     sum = sum ? *sum + part : part;
   }
   return sum.value();
 }
 
+bool changes_nothing(const AxisChange& change) {
+  const auto is = [](const Value* value, double number) {
+    return value->constant() && value->constant()->number_at(0) == number;
+  };
+  return change.from == change.to && is(change.scale, 1) &&
+         (!change.crop_start || (is(change.crop_start, 0) && is(change.crop_end, 1)));
+}
+
 Value* resize_axes(NodeContext& node, const Method& method, const std::vector<AxisChange>& changes) {
   const Term input(node, node.input(0));
   const bool is_nearest = method.mode == "nearest";
-  if (!is_nearest && !is_float(input->dtype())) {
-    fail(ErrorCode::unsupported, "mode ", in_quotes(method.mode), " is not supported for ", input->dtype());
-  }
-  Term x = is_nearest ? input : input.widened();
+  const bool rounds = !is_nearest && !is_float(input->dtype());
+  Term x = rounds       ? input.cast(size_of(input->dtype()) < 4 ? DType::f32 : DType::f64)
+           : is_nearest ? input
+                        : input.widened();
+  Value* is_inside = nullptr;
   // The last axis first: its gathers move single elements, and growing leaves the fewest for them.
   for (auto change = changes.rbegin(); change != changes.rend(); ++change) {
-    const ir::Tensor* scale = change->scale->constant();
-    if (change->from == change->to && scale && scale->number_at(0) == 1) continue;
+    if (changes_nothing(*change)) continue;
     const Term places = source_places(node, method, *change, x->rank());
     x = is_nearest ? gather_at(node, x, rounded(places, method.rounding, change->scale), *change)
                    : interpolate(node, x, places, method, *change);
+    if (!change->crop_start) continue;
+    const Term is_on_axis = equal(places, clamped_to_axis(node, places, *change));
+    is_inside = is_inside ? is_on_axis.map(Op::logical_and, is_inside) : is_on_axis;
   }
-  return x.cast(input->dtype());
+  if (is_inside) x = x.with(is_inside).select(x, x.like(method.outside));
+  return (rounds ? x.map(Op::round) : x).cast(input->dtype());
+}
+
+void add_crops(NodeContext& node, std::vector<AxisChange>& changes) {
+  const int64_t count = std::ssize(changes);
+  Value* roi = node.cast(with_shape(node, node.as_setting(node.input(1)), {2 * count}, "roi"), DType::f32);
+  for (int64_t i = 0; i < count; ++i) {
+    changes[i].crop_start = node.reshape(node.slice(roi, 0, i, 1), {});
+    changes[i].crop_end = node.reshape(node.slice(roi, 0, count + i, 1), {});
+  }
 }
 
 Dim scaled_size(NodeContext& node, const Dim& size, Term scale, double rounding) {
@@ -201,13 +250,13 @@ Value* resize(NodeContext& node) {
       .mode = node.choice("mode", {"nearest", "linear", "cubic"}),
       .coordinates = node.choice("coordinate_transformation_mode",
                                  {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
-                                  "asymmetric", "tf_half_pixel_for_nn"}),
+                                  "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"}),
       .rounding = node.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}),
       .cubic_coefficient = node.real("cubic_coeff_a", -0.75F),
       .exclude_outside = node.flag("exclude_outside"),
       .antialias = node.flag("antialias"),
+      .outside = node.real("extrapolation_value", 0),
   };
-  node.ignore("extrapolation_value");  // With the input `roi`, only for tf_crop_and_resize.
   const int64_t rank = node.input(0)->rank();
   const Ints axes = checked_axes(node.integers("axes").value_or(axis_range(0, rank)), rank);
 
@@ -217,9 +266,11 @@ Value* resize(NodeContext& node) {
     return list && ir::element_count(list->shape()) != 0 ? list : nullptr;
   };
   if (!given(2) == !given(3)) fail(ErrorCode::invalid_model, "it needs either scales or sizes");
-  if (given(3)) return resize_axes(node, method, changes_by_sizes(node, axes, given(3)));
-  node.ignore("keep_aspect_ratio_policy");  // Only for sizes.
-  return resize_axes(node, method, changes_by_scales(node, axes, given(2)));
+  node.ignore("keep_aspect_ratio_policy");  // Unless there are sizes.
+  std::vector<AxisChange> changes =
+      given(3) ? changes_by_sizes(node, axes, given(3)) : changes_by_scales(node, axes, given(2));
+  if (method.coordinates == "tf_crop_and_resize") add_crops(node, changes);
+  return resize_axes(node, method, changes);
 }
 
 constexpr Operator kResizeOperators[] = {

@@ -10,29 +10,39 @@ using Table = std::map<std::string_view, const Operator*>;
 Table build_table() {
   Table table;
   for (const Family family : {
-           activation_operators(),     //
-           attention_operators(),      //
-           cast_operators(),           //
-           control_flow_operators(),   //
-           elementwise_operators(),    //
-           generator_operators(),      //
-           gguf_operators(),           //
-           indexing_operators(),       //
-           normalization_operators(),  //
-           packing_operators(),        //
-           product_operators(),        //
-           quantization_operators(),   //
-           random_operators(),         //
-           recurrent_operators(),      //
-           reduction_operators(),      //
-           resize_operators(),         //
-           sequence_operators(),       //
-           shape_operators(),          //
-           signal_operators(),         //
-           slicing_operators(),        //
-           string_operators(),         //
-           vocabulary_operators(),     //
-           window_operators(),         //
+           activation_operators(),        //
+           attention_operators(),         //
+           bit_operators(),               //
+           box_operators(),               //
+           carried_state_operators(),     //
+           cast_operators(),              //
+           classical_operators(),         //
+           control_flow_operators(),      //
+           elementwise_operators(),       //
+           flexible_product_operators(),  //
+           generator_operators(),         //
+           gguf_operators(),              //
+           indexing_operators(),          //
+           loss_operators(),              //
+           normalization_operators(),     //
+           optimizer_operators(),         //
+           packing_operators(),           //
+           product_operators(),           //
+           quantization_operators(),      //
+           random_operators(),            //
+           recurrent_operators(),         //
+           reduction_operators(),         //
+           resize_operators(),            //
+           searching_operators(),         //
+           sequence_operators(),          //
+           shape_operators(),             //
+           signal_operators(),            //
+           slicing_operators(),           //
+           string_operators(),            //
+           unfolding_operators(),         //
+           vocabulary_operators(),        //
+           warping_operators(),           //
+           window_operators(),            //
        }) {
     for (const Operator& entry : family) {
       ensure(table.emplace(entry.name, &entry).second, "an operator is listed twice");

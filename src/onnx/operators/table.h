@@ -19,13 +19,20 @@ using Family = std::span<const Operator>;
 
 Family activation_operators();
 Family attention_operators();
+Family bit_operators();
+Family box_operators();
+Family carried_state_operators();
 Family cast_operators();
+Family classical_operators();
 Family control_flow_operators();
 Family elementwise_operators();
+Family flexible_product_operators();
 Family generator_operators();
 Family gguf_operators();
 Family indexing_operators();
+Family loss_operators();
 Family normalization_operators();
+Family optimizer_operators();
 Family packing_operators();
 Family product_operators();
 Family quantization_operators();
@@ -33,12 +40,15 @@ Family random_operators();
 Family recurrent_operators();
 Family reduction_operators();
 Family resize_operators();
+Family searching_operators();
 Family sequence_operators();
 Family shape_operators();
 Family signal_operators();
 Family slicing_operators();
 Family string_operators();
+Family unfolding_operators();
 Family vocabulary_operators();
+Family warping_operators();
 Family window_operators();
 
 }  // namespace sprat::onnx

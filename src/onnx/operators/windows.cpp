@@ -1,4 +1,8 @@
 // Convolutions and pools.
+#include "onnx/operators/windows.h"
+
+#include <algorithm>
+
 #include "onnx/operators/axes.h"
 #include "onnx/operators/table.h"
 #include "onnx/operators/term.h"
@@ -11,18 +15,6 @@ using ir::Ints;
 using ir::Op;
 using ir::Shape;
 using ir::Value;
-
-// An attribute with `count` entries, each at least `lowest`, which is also their default.
-Ints per_axis(NodeContext& node, std::string_view name, int64_t count, int64_t lowest) {
-  Ints list = node.integers(name).value_or(Ints());
-  if (list.empty()) list.assign(count, lowest);
-  expect_length(name, list.size(), count);
-  for (const int64_t entry : list) {
-    if (entry >= lowest && entry <= INT32_MAX) continue;
-    fail(ErrorCode::invalid_model, name, " [", join(list), "] must each be from ", lowest, " to ", INT32_MAX);
-  }
-  return list;
-}
 
 // How a window moves over the spatial axes.
 struct Sweep {
@@ -64,18 +56,6 @@ struct Sweep {
   Shape before;
   Shape after;
 };
-
-Shape window_of_weight(NodeContext& node, const Value* weight) {
-  Shape window(weight->shape().begin() + 2, weight->shape().end());
-  if (const std::optional<Ints> stated = node.integers("kernel_shape")) {
-    expect_length("kernel_shape", stated->size(), std::ssize(window));
-    for (size_t axis = 0; axis < window.size(); ++axis) {
-      node.require(ir::Relation::equal, (*stated)[axis], window[axis],
-                   "kernel_shape has the size {} where the weight has {}");
-    }
-  }
-  return window;
-}
 
 int64_t group_count(NodeContext& node) {
   const int64_t groups = node.integer("group", 1);
@@ -217,8 +197,7 @@ Value* conv_transpose(NodeContext& node) {
 
 ir::PoolAttrs pool_attributes(NodeContext& node, ir::PoolKind kind) {
   const Value* x = node.input_of_rank(0, 3);
-  if (!node.has("kernel_shape")) fail(ErrorCode::invalid_model, "its attribute \"kernel_shape\" is missing");
-  const Ints window = per_axis(node, "kernel_shape", x->rank() - 2, 1);
+  const Ints window = required_per_axis(node, "kernel_shape", x->rank() - 2);
   Sweep sweep(node, ir::to_shape(window));
   sweep.apply_auto_pad(x);
   return {.kind = kind,
@@ -230,9 +209,48 @@ ir::PoolAttrs pool_attributes(NodeContext& node, ir::PoolKind kind) {
           .ceil_mode = node.flag("ceil_mode") && !sweep.keeps_size()};
 }
 
+// Each element's index, with the spatial axes in reverse for `storage_order`.
+Value* element_indices(NodeContext& node, const Shape& shape) {
+  Ints perm = axis_range(0, std::ssize(shape));
+  if (node.flag("storage_order")) std::reverse(perm.begin() + 2, perm.end());
+  Shape stored;
+  for (const int64_t axis : perm) stored.push_back(shape[axis]);
+  return node.transpose(node.reshape(node.iota(ir::element_count(shape)), stored), perm);
+}
+
+// An axis at a time from the last, which finds each window's first maximum in row-major order.
+Value* indices_of_maxima(NodeContext& node, const ir::PoolAttrs& attrs, const Shape& pooled) {
+  Term x(node, node.input(0));
+  Value* indices = element_indices(node, x->shape());
+  for (int64_t axis = x->rank() - 1; axis >= 2; --axis) {
+    const auto number = [&](const Dim& value) { return Term(node, node.number(value)); };
+    const Term dilation = number(attrs.dilations[axis - 2]);
+    const Term last = number(x->shape()[axis] - 1);
+    const Term start = x.with(node.iota(pooled[axis], axis, x->rank())) * number(attrs.strides[axis - 2]) -
+                       number(attrs.before[axis - 2]);
+    // A tap in the padding becomes the window's nearest one in the data.
+    const Term lowest = start.map(Op::max, start.map(Op::floor_mod, dilation));
+    const Term highest = last - (last - start).map(Op::floor_mod, dilation);
+    const auto place_of = [&](Term tap) {
+      return (start + tap * dilation).map(Op::max, lowest).map(Op::min, highest).map(Op::max, number(0));
+    };
+    const Term places = place_of(x.with(node.iota(attrs.window[axis - 2], 0, x->rank())));
+    const Term taps = x.with(node.add(Op::gather, {x, places.reshape({attrs.window[axis - 2], pooled[axis]})},
+                                      ir::AxisAttrs{axis}));
+    const Term best =
+        x.with(squeeze(node, node.add(Op::arg_reduce, {taps}, ir::ArgReduceAttrs{axis}), {axis}));
+    indices = node.add(Op::gather_elements, {indices, place_of(best)}, ir::AxisAttrs{axis});
+    x = x.with(squeeze(node, taps.reduce(ir::ReduceKind::max, {axis}), {axis}));
+  }
+  return indices;
+}
+
 Value* max_pool(NodeContext& node) {
-  node.ignore("storage_order");  // It orders only the indices, an output that is refused.
-  return node.add(Op::pool, {node.input(0)}, pool_attributes(node, ir::PoolKind::max));
+  node.ignore("storage_order");  // Unless the indices are wanted.
+  const ir::PoolAttrs attrs = pool_attributes(node, ir::PoolKind::max);
+  Value* y = node.add(Op::pool, {node.input(0)}, attrs);
+  if (node.wants_output(1)) node.set_output(1, indices_of_maxima(node, attrs, y->shape()));
+  return y;
 }
 
 Value* average_pool(NodeContext& node) {
@@ -243,10 +261,19 @@ Value* average_pool(NodeContext& node) {
 
 Value* lp_pool(NodeContext& node) {
   ir::PoolAttrs attrs = pool_attributes(node, ir::PoolKind::average);
-  if (attrs.ceil_mode) fail(ErrorCode::unsupported, "ceil_mode is not supported");
+  // The last, partial window must have the same divisor as the others, so it gets real padding.
+  if (attrs.ceil_mode) {
+    const Shape pooled = node.add(Op::pool, {node.input(0)}, attrs)->shape();
+    for (size_t axis = 0; axis < attrs.window.size(); ++axis) {
+      const Dim end =
+          (pooled[2 + axis] - 1) * attrs.strides[axis] + (attrs.window[axis] - 1) * attrs.dilations[axis] + 1;
+      attrs.after[axis] = ir::max(end - attrs.before[axis] - node.input(0)->shape()[2 + axis], 0);
+    }
+    attrs.ceil_mode = false;
+  }
   attrs.count_padding = true;
   const auto window_size = static_cast<double>(ir::element_count(ir::to_shape(attrs.window)).value());
-  const auto p = static_cast<double>(node.integer("p", 2));
+  const auto p = static_cast<double>(node.positive("p", 2));
   const Term x = Term(node, node.input(0)).widened();
   const Term means = x.with(node.add(Op::pool, {x.map(Op::abs).map(Op::pow, x.like(p))}, std::move(attrs)));
   return (means * window_size).map(Op::pow, x.like(1 / p)).cast(node.input(0)->dtype());
@@ -258,6 +285,34 @@ constexpr Operator kWindowOperators[] = {
 };
 
 }  // namespace
+
+Ints per_axis(NodeContext& node, std::string_view name, int64_t count, int64_t lowest) {
+  Ints list = node.integers(name).value_or(Ints());
+  if (list.empty()) list.assign(count, lowest);
+  expect_length(name, list.size(), count);
+  for (const int64_t entry : list) {
+    if (entry >= lowest && entry <= INT32_MAX) continue;
+    fail(ErrorCode::invalid_model, name, " [", join(list), "] must each be from ", lowest, " to ", INT32_MAX);
+  }
+  return list;
+}
+
+Ints required_per_axis(NodeContext& node, std::string_view name, int64_t count) {
+  if (!node.has(name)) fail(ErrorCode::invalid_model, "its attribute ", in_quotes(name), " is missing");
+  return per_axis(node, name, count, 1);
+}
+
+Shape window_of_weight(NodeContext& node, const Value* weight) {
+  Shape window(weight->shape().begin() + 2, weight->shape().end());
+  if (const std::optional<Ints> stated = node.integers("kernel_shape")) {
+    expect_length("kernel_shape", stated->size(), std::ssize(window));
+    for (size_t axis = 0; axis < window.size(); ++axis) {
+      node.require(ir::Relation::equal, (*stated)[axis], window[axis],
+                   "kernel_shape has the size {} where the weight has {}");
+    }
+  }
+  return window;
+}
 
 Family window_operators() { return kWindowOperators; }
 
