@@ -1,6 +1,7 @@
 """ONNX's standard back-end interface (`onnx.backend.base`), for its test suite and other tools.
 
-Needs the `onnx` package. Keyword arguments `threads` and `backends` are those of `sprat.load`.
+Needs the `onnx` package. Keyword arguments `threads`, `backends` and `seed` are
+those of `sprat.load`.
 """
 
 from collections.abc import Mapping, Sequence
@@ -17,7 +18,7 @@ from sprat._model import Model
 __all__ = ["is_compatible", "prepare", "run_model", "run_node", "supports_device"]
 
 # ONNX's test runner passes options of its own, such as tolerances, along with ours.
-_LOAD_OPTIONS = ("threads", "backends")
+_LOAD_OPTIONS = ("threads", "backends", "seed")
 
 
 class _PreparedModel(base.BackendRep):

@@ -91,13 +91,14 @@ def test_case_is_changed_and_ignored_beyond_ascii():
 
 
 PATTERNS = [
+    *(r"(?i)K", r"(?i)[^k]", r"(?i)\W"),
     *(r"", r"a*", r"(a|ab)(c|bcd)?", r"[^a-c\d]+", r"\w+\s\w+", r"a{2,3}b{0}c{1,}", r".{3}"),
     *(r"(?i)ÉT[é]", r"(?i:a)b", r"(?s).*", r"(?m)^a$\n^b$", r"\bab\b.*", r"a\Bb", r"[[:upper:]]+."),
     *(r"\x61\142", r"\x{65E5}.*", r"\Qa.b\E", r"[]a-]+", r"a{,2}", r"(a*)*b", r"(?P<n>a)+?", r"|a"),
 ]
 TEXTS = [
     *("", "a", "ab", "Ab", "AB", "abcd", "aac", "aaaac", "été", "日本語", "ab cd", "a\nb", "a.b"),
-    *("]-a", "a{,2}", "xyz", "a" * 200),
+    *("]-a", "a{,2}", "xyz", "k", "\N{KELVIN SIGN}", "a" * 200),
 ]
 
 

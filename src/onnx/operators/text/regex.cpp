@@ -49,21 +49,31 @@ Ranges all_but(const Ranges& ranges) {
   return result;
 }
 
-Ranges in_any_case(Ranges ranges) {
-  // Twice, since some letters have three forms, as k, K and the kelvin sign.
-  for (const CaseMap* map : {&to_lower_case(), &to_upper_case(), &to_lower_case(), &to_upper_case()}) {
-    const Ranges before = merged(std::move(ranges));
-    const auto has = [&](int32_t character) {
-      const auto found = std::ranges::upper_bound(before, character, {}, &Ranges::value_type::second);
-      return found != before.end() && found->first <= character;
-    };
-    ranges = before;
+// Each letter with each of its other forms, both ways round and ascending.
+using CasePairs = std::vector<std::pair<int32_t, int32_t>>;
+
+CasePairs list_case_pairs() {
+  CasePairs pairs;
+  for (const CaseMap* map : {&to_lower_case(), &to_upper_case()}) {
     for (size_t i = 0; i < map->from.size(); ++i) {
       const int32_t from = map->from[i];
-      const int32_t to = map->to[i];
       const bool is_turkish_i = from == 0x130 || from == 0x131;
-      if (is_turkish_i || has(from) == has(to)) continue;
-      ranges.insert(ranges.end(), {{from, from + 1}, {to, to + 1}});
+      if (!is_turkish_i) pairs.insert(pairs.end(), {{from, map->to[i]}, {map->to[i], from}});
+    }
+  }
+  std::ranges::sort(pairs);
+  return pairs;
+}
+
+Ranges in_any_case(Ranges ranges) {
+  static const CasePairs pairs = list_case_pairs();
+  // Some letters have more than two forms, as K, k and the kelvin sign, which lie up to three steps apart.
+  for (int round = 0; round < 3; ++round) {
+    for (const auto& [first, end] : merged(ranges)) {
+      auto pair = std::ranges::lower_bound(pairs, first, {}, &CasePairs::value_type::first);
+      for (; pair != pairs.end() && pair->first < end; ++pair) {
+        if (pair->second < first || pair->second >= end) ranges.emplace_back(pair->second, pair->second + 1);
+      }
     }
   }
   return ranges;
@@ -312,6 +322,7 @@ class RegexParser {
     const bool is_negated = take("^");
     Ranges ranges;
     for (bool is_first = true; is_first || !take("]"); is_first = false) {
+      check_signal();
       std::optional<Ranges> members = named_class();
       if (!members) members = escaped_class();
       if (!members) {
