@@ -32,6 +32,7 @@ class NodeContext : public FoldingBuilder {
   /// Gives the outputs.
   std::vector<Operand> import(const Operator& entry);
 
+  const NodeProto& proto() const { return node_; }
   const Scope& scope() const { return scope_; }
   int64_t opset() const { return scope_.opset(); }
 

@@ -43,6 +43,14 @@ Table build_table() {
            vocabulary_operators(),        //
            warping_operators(),           //
            window_operators(),            //
+           // Those of `contrib`.
+           block_weight_operators(),     //
+           fused_operators(),            //
+           group_query_operators(),      //
+           integer_product_operators(),  //
+           layer_norm_operators(),       //
+           multi_head_operators(),       //
+           qlinear_operators(),          //
        }) {
     for (const Operator& entry : family) {
       ensure(table.emplace(entry.name, &entry).second, "an operator is listed twice");
@@ -60,6 +68,12 @@ const Table& table() {
 
 std::string operator_name(const NodeProto& node) {
   return node.domain.empty() ? std::string(node.op_type) : cat(node.domain, ".", node.op_type);
+}
+
+std::vector<std::string_view> operator_names() {
+  std::vector<std::string_view> names;
+  for (const auto& [name, entry] : table()) names.push_back(name);
+  return names;
 }
 
 const Operator* find_operator(std::string_view name) {

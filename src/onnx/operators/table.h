@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "onnx/node_context.h"
 
@@ -14,6 +15,8 @@ namespace sprat::onnx {
 std::string operator_name(const NodeProto& node);
 /// Null if it is not supported.
 const Operator* find_operator(std::string_view name);
+/// In order.
+std::vector<std::string_view> operator_names();
 
 using Family = std::span<const Operator>;
 
@@ -50,5 +53,14 @@ Family unfolding_operators();
 Family vocabulary_operators();
 Family warping_operators();
 Family window_operators();
+
+// In `contrib`: those that ONNX Runtime has added, and their kin.
+Family block_weight_operators();
+Family fused_operators();
+Family group_query_operators();
+Family integer_product_operators();
+Family layer_norm_operators();
+Family multi_head_operators();
+Family qlinear_operators();
 
 }  // namespace sprat::onnx
