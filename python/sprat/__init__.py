@@ -8,6 +8,7 @@ from sprat import _qnn, binary, vulkan
 from sprat._calls import Profile, Signal
 from sprat._core import Error
 from sprat._devices import device_counters, keep_warm
+from sprat._from_torch import from_torch
 from sprat._load import load, load_async
 from sprat._method import Method
 from sprat._model import Model
@@ -24,6 +25,7 @@ __all__ = [
     "TensorSpec",
     "binary",
     "device_counters",
+    "from_torch",
     "keep_warm",
     "load",
     "load_async",

@@ -1,10 +1,12 @@
 """Turns inputs, in whatever form a caller has them, into the arrays that the library takes."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from sprat._core import Error
+from sprat._dlpack import shared
 from sprat._element_types import Array, DType, is_bfloat16, is_float, is_integer, is_narrow
 from sprat._errors import refusal
 from sprat._tensor_spec import TensorSpec, type_text
@@ -37,11 +39,12 @@ def checked_outputs(
         raise refusal("invalid_argument", 'out must give arrays by name, as in {"y": array}')
     spec_of = {spec.name: spec for spec in specs}
     others = list(inputs.values())
-    for name, array in out.items():
+    arrays = {name: _writable(name, value) for name, value in out.items()}
+    for name, array in arrays.items():
         if name not in spec_of:
             cause = f"there is no output of that name, only {list(spec_of)}"
         elif not (isinstance(array, np.ndarray) and array.flags.carray and is_plain(array.dtype)):
-            cause = "it must be a writable, aligned, C-contiguous NumPy array of numbers"
+            cause = "it must be a writable, aligned, C-contiguous array of numbers"
         elif is_bfloat16(array.dtype) != is_bfloat16(spec_of[name].dtype):
             cause = f"it is {array.dtype}, but the output is {spec_of[name].dtype}"
         elif any(np.may_share_memory(array, other) for other in others):
@@ -52,7 +55,15 @@ def checked_outputs(
             others.append(array)
             continue
         raise refusal("invalid_argument", f"out[{name!r}]: {cause}")
-    return dict(out)
+    return arrays
+
+
+def _writable(name: str, value: object) -> Any:
+    try:
+        return shared(value)
+    except (BufferError, RuntimeError, TypeError, ValueError) as error:
+        message = f"out[{name!r}]: cannot write into this {type(value).__name__}: {error}"
+        raise refusal("invalid_argument", message) from error
 
 
 def is_plain(dtype: DType) -> bool:
@@ -78,9 +89,7 @@ def conforming_input(value: object, spec: TensorSpec) -> Array:
 
 def as_array(name: str, value: object, dtype: DType | None = None) -> Array:
     try:
-        if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
-            return np.from_dlpack(value)
-        return np.asarray(value, dtype)
+        return np.asarray(shared(value), dtype)
     except (BufferError, RuntimeError, TypeError, ValueError) as error:
         message = f'input "{name}": cannot read this {type(value).__name__} as an array: {error}'
         raise refusal("invalid_input", message) from error

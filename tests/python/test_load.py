@@ -21,6 +21,7 @@ def test_public_names_are_pinned():
         "TensorSpec",
         "binary",
         "device_counters",
+        "from_torch",
         "keep_warm",
         "load",
         "load_async",
