@@ -11,6 +11,7 @@
 #include "call.h"
 #include "compiler/model.h"
 #include "description.h"
+#include "onnx/operators/table.h"
 #include "optimize.h"
 #include "qnn.h"
 #include "text.h"
@@ -101,6 +102,12 @@ nb::list files_of(nb::handle given_path) {
   return files;
 }
 
+nb::list operator_names() {
+  nb::list names;
+  for (const std::string_view name : onnx::operator_names()) names.append(shown(name));
+  return names;
+}
+
 nb::handle add_exception(nb::module_& module, const char* path, const char* doc) {
   PyObject* type = PyErr_NewExceptionWithDoc(path, doc, PyExc_Exception, nullptr);
   if (!type) throw nb::python_error();
@@ -168,6 +175,7 @@ NB_MODULE(_core, module) {
       .def(
           "end", [](WarmScope& warm) { warm.scope.reset(); }, nb::call_guard<WithoutGil>());
   module.def("compile", compile, "recipe"_a, "call"_a);
+  module.def("operator_names", operator_names);
   module.def("files_of", files_of, "path"_a);
   add_binaries(module);
   add_vulkan(module);
