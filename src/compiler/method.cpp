@@ -31,6 +31,10 @@ bool agree(const onnx::KnownInputs& known, Feeds feeds) {
     const host::ConstArray* array = find_feed(feeds, name, false);
     if (!array || std::ssize(array->shape) != rank) return false;
   }
+  for (const auto& [name, shape] : known.run_shapes) {
+    const host::ConstArray* array = find_feed(feeds, name, false);
+    if (!array || !std::ranges::equal(array->shape, shape)) return false;
+  }
   for (const auto& [name, value] : known.values) {
     const host::ConstArray* array = find_feed(feeds, name, true);
     if (!array || array->dtype != value.dtype() ||
@@ -112,12 +116,17 @@ std::shared_ptr<Method::Variant> Method::specialise(const LateSource& late, Feed
   onnx::KnownInputs known = late.known;
   std::variant<ir::Model, onnx::Undecided> imported = onnx::import_model(late.source, known);
   while (const auto* undecided = std::get_if<onnx::Undecided>(&imported)) {
-    const size_t answers = known.values.size() + known.ranks.size();
+    const auto answers = [&] { return known.values.size() + known.ranks.size() + known.run_shapes.size(); };
+    const size_t before = answers();
     for (const std::string& name : undecided->values_needed)
       known.values.emplace(name, host::copy_of(input(name, true)));
     for (const std::string& name : undecided->ranks_needed)
       known.ranks.emplace(name, input(name, false).shape.size());
-    ensure(known.values.size() + known.ranks.size() > answers, "the importer asks for what it has been told");
+    for (const std::string& name : undecided->shapes_needed) {
+      const std::span<const int64_t> shape = input(name, false).shape;
+      known.run_shapes.emplace(name, ir::Ints(shape.begin(), shape.end()));
+    }
+    ensure(answers() > before, "the importer asks for what it has been told");
     imported = onnx::import_model(late.source, known);
   }
   auto variant = std::make_shared<Variant>(late.compile(std::get<ir::Model>(std::move(imported))),

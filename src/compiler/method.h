@@ -32,7 +32,7 @@ struct Description {
   runtime::Survey survey;
 };
 
-/// Most are compiled at once. One whose graph depends on the value or rank of an input is compiled by the
+/// Most are compiled at once. One whose graph depends on the value or shape of an input is compiled by the
 /// first run with that value. Every function is safe from any thread.
 class Method {
  public:

@@ -128,8 +128,8 @@ std::string explain_lateness(const onnx::Undecided& undecided, const Method::Fac
   }
   const std::string_view what = needs_value ? "value" : "shape";
   return cat(facts.path, facts.path.empty() ? "" : ": ", "its graph depends on the ", what, " of the input ",
-             in_quotes(needs_value ? undecided.values_needed[0] : undecided.ranks_needed.at(0)),
-             ", so it cannot be compiled ahead of a run; fix that ", what, " when you compile it");
+             in_quotes(undecided.first_needed()), ", so it cannot be compiled ahead of a run; fix that ",
+             what, " when you compile it");
 }
 
 std::vector<MethodSource> only_method(onnx::Source source) {

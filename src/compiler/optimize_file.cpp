@@ -107,8 +107,8 @@ std::vector<AboveLimit> list_above(const ir::Model& model, int64_t limit) {
 [[noreturn]] void refuse_undecided(const onnx::Source& source, const onnx::Undecided& model) {
   const bool needs_ranks = !model.ranks_needed.empty();
   std::vector<std::string> names;
-  for (const std::string& name : needs_ranks ? model.ranks_needed : model.values_needed) {
-    names.push_back(in_quotes(name));
+  for (const auto* needed : {&model.ranks_needed, &model.values_needed, &model.shapes_needed}) {
+    for (const std::string& name : *needed) names.push_back(in_quotes(name));
   }
   const std::string inputs = cat(names.size() == 1 ? "input " : "inputs ", join(names, ", "));
   if (needs_ranks) {

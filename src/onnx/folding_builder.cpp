@@ -194,8 +194,8 @@ Value* FoldingBuilder::as_setting(Value* value) {
 
 const ir::Tensor& FoldingBuilder::known(const Value* value, std::string_view what) const {
   if (const ir::Tensor* elements = region_.elements_of(value)) return *elements;
-  std::vector<std::string> inputs = region_.inputs_behind(value);
-  if (!inputs.empty()) throw ValuesNeeded(std::move(inputs));
+  DecidingInputs inputs = region_.inputs_behind(value);
+  if (!inputs.by_value.empty() || !inputs.by_shape.empty()) throw InputsNeeded(std::move(inputs));
   fail(ErrorCode::unsupported, what, " must be known before the model runs, but only the run computes it; ",
        "export the model with a constant there");
 }

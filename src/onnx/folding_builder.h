@@ -11,10 +11,10 @@
 
 namespace sprat::onnx {
 
-/// Ends an import that can go on only once these inputs have values.
-struct ValuesNeeded : std::exception {
-  explicit ValuesNeeded(std::vector<std::string> names) : names(std::move(names)) {}
-  std::vector<std::string> names;
+/// Ends an import that can go on only once more is known of these inputs.
+struct InputsNeeded : std::exception {
+  explicit InputsNeeded(DecidingInputs inputs) : inputs(std::move(inputs)) {}
+  DecidingInputs inputs;
 };
 
 /// The nodes that it folds stay in the graph, unused, until the import ends.
@@ -56,7 +56,7 @@ class FoldingBuilder : public ir::Builder {
   /// but a setting, this gives the constant that it comes to, if any; else `value`, which may be null.
   ir::Value* as_setting(ir::Value* value);
 
-  // For what the graph's form depends on. These throw ValuesNeeded if the model's inputs decide it.
+  // For what the graph's form depends on. These throw InputsNeeded if the model's inputs decide it.
   const ir::Tensor& known(const ir::Value* value, std::string_view what) const;
   int64_t known(const ir::Dim& dim, std::string_view what);
   ir::Ints known_integers(const ir::Value* value, std::string_view what) const;

@@ -97,12 +97,12 @@ class Importer {
       check_input(*input);
       if (!shape_of(*input)) ranks_needed.emplace_back(input->name);
     }
-    if (!carriers_.counts_needed().empty()) return undecided(carriers_.counts_needed(), {});
-    if (!ranks_needed.empty()) return undecided({}, std::move(ranks_needed));
+    if (!carriers_.counts_needed().empty()) return undecided({.values_needed = carriers_.counts_needed()});
+    if (!ranks_needed.empty()) return undecided({.ranks_needed = std::move(ranks_needed)});
     try {
       return build();
-    } catch (const ValuesNeeded& needed) {
-      return undecided(needed.names, {});
+    } catch (const InputsNeeded& needed) {
+      return undecided({.values_needed = needed.inputs.by_value, .shapes_needed = needed.inputs.by_shape});
     }
   }
 
@@ -120,7 +120,8 @@ class Importer {
 
   // The caller of a model that its first run compiles has only the file's word for how to read an output.
   void check_is_as_declared(const ValueInfoProto& output, std::string_view form) const {
-    if ((known_.values.empty() && known_.ranks.empty()) || form == declared_form(output)) return;
+    const bool is_late = !known_.values.empty() || !known_.ranks.empty() || !known_.run_shapes.empty();
+    if (!is_late || form == declared_form(output)) return;
     fail(ErrorCode::unsupported, "output ", in_quotes(output.name), " comes to ",
          form.empty() ? "a plain tensor" : cat("the type ", form), ", which the file does not declare; ",
          "infer its types with onnx.shape_inference");
@@ -157,8 +158,10 @@ class Importer {
     }
   }
 
-  // As the user has fixed it, as declared, or as far as a run has shown it.
+  // As far as a run has shown it, the user has fixed it, or the file declares it.
   std::optional<ir::Ints> shape_of(const ValueInfoProto& input) const {
+    if (const auto shown = known_.run_shapes.find(std::string(input.name)); shown != known_.run_shapes.end())
+      return shown->second;
     if (const auto fixed = known_.shapes.find(std::string(input.name)); fixed != known_.shapes.end())
       return fixed->second;
     if (input.shape) return input.shape;
@@ -186,7 +189,7 @@ class Importer {
     ir::TensorType type{.dtype = dtype_from(input.data_type)};
     const ir::Ints sizes = shape_of(input).value();
     for (size_t axis = 0; axis < sizes.size(); ++axis) {
-      const std::string name = input.shape ? input.axis_names[axis] : "";
+      const std::string name = axis < input.axis_names.size() ? input.axis_names[axis] : "";
       type.shape.push_back(sizes[axis] < 0 ? context_.ledger.symbols.add({.name = name}) : sizes[axis]);
     }
     ir::Value* value = graph.add_input(std::move(type), std::string(input.name));
@@ -243,16 +246,15 @@ class Importer {
     return model;
   }
 
-  Undecided undecided(std::vector<std::string> values, std::vector<std::string> ranks) const {
+  // `result` comes with what is needed.
+  Undecided undecided(Undecided result) const {
     if (!known_.taps.exposed.empty() || !known_.taps.overridden.empty()) {
-      fail(ErrorCode::unsupported, "its graph depends on the input ",
-           in_quotes(values.empty() ? ranks.at(0) : values[0]), "; fix that input's ",
-           values.empty() ? "shape" : "value", " to expose or override values");
+      fail(ErrorCode::unsupported, "its graph depends on the input ", in_quotes(result.first_needed()),
+           "; fix that input's ", result.values_needed.empty() ? "shape" : "value",
+           " to expose or override values");
     }
-    Undecided result{.values_needed = std::move(values),
-                     .ranks_needed = std::move(ranks),
-                     .operator_counts = inventory_.operator_counts,
-                     .node_names = inventory_.node_names};
+    result.operator_counts = inventory_.operator_counts;
+    result.node_names = inventory_.node_names;
     std::ranges::sort(result.values_needed);
     for (const ValueInfoProto* input : inputs_) {
       result.inputs.push_back(declaration_of(*input, carriers_.form_of(input->name)));

@@ -38,6 +38,8 @@ struct KnownInputs {
   /// As `values`, but the model no longer has these inputs.
   std::map<std::string, ir::Tensor> constants;
   Taps taps;
+  /// As a run has shown them.
+  std::map<std::string, ir::Ints> run_shapes;
 };
 
 /// An input or output as the file declares it. A size is negative if dynamic.
@@ -51,10 +53,19 @@ struct Declaration {
 struct Undecided {
   std::vector<std::string> values_needed;
   std::vector<std::string> ranks_needed;
+  std::vector<std::string> shapes_needed;
   std::vector<Declaration> inputs;
   std::vector<Declaration> outputs;
   std::map<std::string, int64_t> operator_counts;
   std::vector<std::string> node_names;
+
+  /// One of those inputs, for an error to name.
+  const std::string& first_needed() const {
+    return (!values_needed.empty()  ? values_needed
+            : !ranks_needed.empty() ? ranks_needed
+                                    : shapes_needed)
+        .at(0);
+  }
 };
 
 struct Original;

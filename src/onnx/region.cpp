@@ -1,5 +1,7 @@
 #include "onnx/region.h"
 
+#include <algorithm>
+#include <set>
 #include <unordered_set>
 
 namespace sprat::onnx {
@@ -28,8 +30,19 @@ const ir::Tensor* Region::elements_of(const ir::Value* value) const {
   return found == dequantized.end() ? value->constant() : &found->second;
 }
 
-std::vector<std::string> Region::inputs_behind(const ir::Value* value) const {
+DecidingInputs Region::inputs_behind(const ir::Value* value) const {
+  const auto owner_of = [&](const ir::Value* input) {
+    const Region* owner = this;
+    while (owner && !owner->passed_in.contains(input)) owner = owner->outer;
+    return owner;
+  };
+  const auto is_size_of_model_input = [&](ir::Symbol symbol) {
+    const ir::Value* source = symbols()[symbol].source;
+    return source && !source->producer() && !owner_of(source) &&
+           std::ranges::find(source->shape(), ir::Dim(symbol)) != source->shape().end();
+  };
   std::vector<std::string> names;
+  std::set<std::string> sized;
   std::unordered_set<const ir::Value*> seen;
   std::vector<const ir::Value*> pending = {value};
   while (!pending.empty()) {
@@ -42,18 +55,22 @@ std::vector<std::string> Region::inputs_behind(const ir::Value* value) const {
       pending.insert(pending.end(), node->inputs().begin(), node->inputs().end());
       std::vector<ir::Symbol> read;
       ir::collect_symbols(node->attributes(), read);
-      for (const ir::Symbol symbol : read) pending.push_back(symbols()[symbol].source);
+      for (const ir::Symbol symbol : read) {
+        if (is_size_of_model_input(symbol)) {
+          sized.insert(symbols()[symbol].source->name);
+        } else {
+          pending.push_back(symbols()[symbol].source);
+        }
+      }
       continue;
     }
-    const Region* owner = this;
-    while (owner && !owner->passed_in.contains(next)) owner = owner->outer;
-    if (owner) {
+    if (const Region* owner = owner_of(next)) {
       pending.push_back(owner->passed_in.at(next));
     } else {
       names.push_back(next->name);
     }
   }
-  return names;
+  return {std::move(names), {sized.begin(), sized.end()}};
 }
 
 }  // namespace sprat::onnx

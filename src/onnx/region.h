@@ -41,6 +41,12 @@ struct Ledger {
   int64_t folded_elements = 0;
 };
 
+/// Names of the model's inputs.
+struct DecidingInputs {
+  std::vector<std::string> by_value;
+  std::vector<std::string> by_shape;
+};
+
 /// The model's main graph, or the body of a branch or a loop.
 struct Region {
   Region(Ledger& ledger, const Region* outer)
@@ -51,9 +57,8 @@ struct Region {
   /// Those of a constant, or of a value in `dequantized`; else null.
   const ir::Tensor* elements_of(const ir::Value* value) const;
 
-  /// The names of the model's inputs that fix `value` once they are known. Empty if it changes within a
-  /// run, or depends on no input.
-  std::vector<std::string> inputs_behind(const ir::Value* value) const;
+  /// What fixes `value` once it is known. Empty if it changes within a run, or depends on no input.
+  DecidingInputs inputs_behind(const ir::Value* value) const;
 
   Ledger& ledger;
   const Region* outer;

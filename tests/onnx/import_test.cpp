@@ -158,6 +158,13 @@ TEST(OnnxImport, AxesFromAnInputWaitForItsValue) {
                   })");
 }
 
+TEST(OnnxImport, WhatSizesDecideWaitsOnlyForAShape) {
+  const std::string graph = input("x", kFloat, {"n", "3"}) + node("y", "Squeeze", {"x"}) + output("y");
+  EXPECT_THAT(undecided(graph).shapes_needed, ElementsAre("x"));
+  EXPECT_THAT(undecided(graph).values_needed, IsEmpty());
+  EXPECT_EQ(imported(graph, {.run_shapes = {{"x", {1, 3}}}}).graph.outputs()[0]->rank(), 1);
+}
+
 TEST(OnnxImport, AnInputWithoutARankWaitsForIt) {
   const std::string graph = input_of_any_rank("x", kFloat) + node("y", "Relu", {"x"}) + output("y");
   EXPECT_THAT(undecided(graph).ranks_needed, ElementsAre("x"));

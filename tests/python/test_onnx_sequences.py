@@ -46,6 +46,23 @@ def test_a_loop_grows_a_sequence():
     )
 
 
+def test_a_length_that_follows_from_sizes_is_compiled_for_the_shape_alone():
+    text = """(float[n,2] x, float[m] w) => (float[2,n] y, float[m] z) {
+      s = SplitToSequence<keepdims=0>(x)  y = ConcatFromSequence<axis=1, new_axis=1>(s)
+      z = Neg(w) }"""
+    check(text, *({"x": random(n, 2, seed=m), "w": random(m)} for m, n in enumerate([3, 3, 5, 3])))
+    with pytest.raises(sprat.Error, match='depends on the shape of the input "x"'):
+        load(text).to_bytes()
+
+    def compiles():
+        return sum(device["contexts_created"] for device in sprat.device_counters().values())
+
+    model, before = load(text), compiles()
+    for m in range(1, 4):
+        model.run({"x": random(3, 2, seed=m), "w": random(m)})
+    assert compiles() == before + 1
+
+
 def test_optionals():
     text = """(optional(float[n]) o, bool c) => (float[m] y, optional(float[n]) p)
       <float[1] none = {9}> {

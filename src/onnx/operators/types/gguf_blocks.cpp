@@ -53,6 +53,12 @@ class GgufBlocks {
     return decoded(fields(start, 1, 8) + fields(start + 1, 1, 8) * 256, halves);
   }
 
+  // A float32.
+  Term single(int start) const {
+    return bytes_.with(
+        node_.call({"same_bits", DType::f32, {bytes_->shape()[0], 1}}, {node_.slice(bytes_, 1, start, 4)}));
+  }
+
   Term decoded(Term codes, const Tensor& table) const {
     return codes.with(
         node_.add(Op::gather, {node_.constant(table), codes.cast(DType::i32)}, ir::AxisAttrs{0}));
@@ -176,6 +182,7 @@ constexpr GgufFormat kGgufFormats[] = {
        return scaled_by_sixes(b, b.fields(48, 256, 4, 32) + b.fields(16, 256, 1, 32) * 16);
      }},
     {"gguf:q6_k", 256, 210, q6_k},
+    {"gguf:q8_k", 256, 292, [](const GgufBlocks& b) { return b.single(0) * b.signed_bytes(4, 256); }},
     {"gguf:iq4_nl", 32, 18, [](const GgufBlocks& b) { return b.half(0) * nonlinear_nibbles(b, 2, 32); }},
     {"gguf:iq4_xs", 256, 136, iq4_xs},
     {"gguf:tq1_0", 256, 54, tq1_0},
