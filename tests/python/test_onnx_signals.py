@@ -68,6 +68,22 @@ def test_stft(length, step, parts):
     assert_close(load(text, values={"step": step}).run({"x": x, "w": window})[0], expected)
 
 
+def test_a_negative_real_bin_has_the_phase_that_numpy_gives():
+    # This is how PyTorch exports atan2, which gives -pi where the imaginary part is exactly 0.
+    model = load(
+        """(float[1,40,1] x) => (y) <int64 n = {20}, int64 one = {1}, int64 first = {0},
+                                     float zero = {0}, float pi = {3.14159265}> {
+          bins = STFT(x, n, "", n)
+          re = Gather<axis=3>(bins, first)  im = Gather<axis=3>(bins, one)
+          slope = Div(im, re)  near = Atan(slope)  up = Add(near, pi)  down = Sub(near, pi)
+          is_up = Greater(im, zero)  far = Where(is_up, up, down)
+          is_far = Less(re, zero)  y = Where(is_far, far, near) }"""
+    )
+    x = noise(1, 40, 1) - 1
+    expected = np.angle(np.fft.rfft(x.reshape(1, 2, 20)))
+    np.testing.assert_allclose(model.run({"x": x})[0], expected, atol=1e-4)
+
+
 @pytest.mark.parametrize(("kind", "width"), [("RNN", 3), ("GRU", 9), ("LSTM", 12)])
 def test_batch_first_is_a_transpose_of_time_first(kind, width):
     def layer(layout):

@@ -28,13 +28,15 @@ bool suits_fourier_matrix(const Dim& length) {
 
 // [length, parts, bins, 2]: what the real part of each sample, and the imaginary one if any, add to each bin.
 Term fourier_matrix(NodeContext& node, int64_t length, int64_t parts, const Dim& bins, DType dtype) {
-  // So that the first and the middle bin of a real signal are exactly real.
-  const auto tidy = [](double x) { return std::abs(x) < 1e-12 ? 0 : x; };
+  // Exporters spell atan2 so that a negative number on the real axis gets -pi, where PyTorch and NumPy give
+  // pi, and the first bin of a real signal always lies on that axis. A turn far below float32's rounding puts
+  // it on their side.
+  const double tilt = dtype == DType::f32 ? 1e-12 : 0;
   std::vector<double> roots;
   for (int64_t k = 0; k < length; ++k) {
-    const double angle = kFullTurn * static_cast<double>(k) / static_cast<double>(length);
-    roots.insert(roots.end(), {tidy(std::cos(angle)), tidy(-std::sin(angle))});
-    if (parts == 2) roots.insert(roots.end(), {tidy(std::sin(angle)), tidy(std::cos(angle))});
+    const double angle = kFullTurn * static_cast<double>(k) / static_cast<double>(length) + tilt;
+    roots.insert(roots.end(), {std::cos(angle), -std::sin(angle)});
+    if (parts == 2) roots.insert(roots.end(), {std::sin(angle), std::cos(angle)});
   }
   Value* table = node.cast(node.constant(ir::Tensor::of({length, parts, 2}, roots)), dtype);
   const Term turns = Term(node, node.iota(length, 0, 2)) * Term(node, node.iota(bins, 1, 2));
