@@ -34,8 +34,16 @@ Value* hard_swish(Builder& b, Value* x) {
 Value* softmax(Builder& b, Value* x, const SoftmaxAttrs& attrs) {
   Value* shifted = b.add(Op::sub, {x, b.reduce(x, ReduceKind::max, {attrs.axis})});
   Value* powers = b.add(Op::exp, {shifted});
-  Value* sum = b.reduce(powers, ReduceKind::sum, {attrs.axis});
-  return attrs.logarithm ? b.add(Op::sub, {shifted, b.add(Op::log, {sum})}) : b.add(Op::div, {powers, sum});
+  const auto total = [&](Value* terms) { return b.reduce(terms, ReduceKind::sum, {attrs.axis}); };
+  if (!attrs.logarithm) return b.add(Op::div, {powers, total(powers)});
+  // A likely class has a logarithm near 0, whose digits are those that the sum rounds away. So the ones are
+  // counted apart from the rest, and what adding them loses is put back to first order.
+  Value* ones = b.add(Op::floor, {powers});
+  Value* rest =
+      b.add(Op::add, {total(b.add(Op::sub, {powers, ones})), with_number(b, Op::sub, total(ones), 1)});
+  Value* sum = with_number(b, Op::add, rest, 1);
+  Value* lost = b.add(Op::sub, {rest, with_number(b, Op::sub, sum, 1)});
+  return b.add(Op::sub, {shifted, b.add(Op::add, {b.add(Op::log, {sum}), b.add(Op::div, {lost, sum})})});
 }
 
 Value* normalize(Builder& b, const Operands& in, const NormalizeAttrs& attrs) {

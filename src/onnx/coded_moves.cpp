@@ -35,6 +35,7 @@ constexpr Mover kMovers[] = {
     {"SpaceToDepth"},
     {"Split"},
     {"Squeeze"},
+    {"TensorScatter", 0b11},
     {"Tile"},
     {"Transpose"},
     {"Trilu"},

@@ -121,6 +121,12 @@ bool update_upsample(NodeContext& node, NodeToKeep& copy) {
   return true;
 }
 
+// Before opset 10, K was an attribute.
+void update_top_k(NodeContext& node, NodeToKeep& copy) {
+  copy.inputs = {node.input(0), node.dims({1}, {node.integer("k")})};
+  std::erase_if(copy.attributes, [](const AttributeDraft& attribute) { return attribute.name == "k"; });
+}
+
 // Gives the node its form in the opset that is written, if it can.
 bool update_form(NodeContext& node, NodeToKeep& copy) {
   if (copy.op_type == "Upsample" || (copy.op_type == "Resize" && node.opset() < 11)) {
@@ -164,7 +170,7 @@ void keep_sizes(NodeContext& node, const NodeToKeep& copy, const ir::TensorType&
       continue;
     }
     node.graph().replace_uses(found, add_foreign(node, copy, found->type(), original, 0, found->producer()));
-    original.nodes.back().measured = type;
+    original.nodes.back().required_outputs = {type};
     original.nodes.back().measured_axis = shown - type.shape.begin();
   }
 }
@@ -213,12 +219,23 @@ std::vector<Operand> import_or_keep(NodeContext& node, const Operator& entry, Or
   if (entry.name == "Dropout" && wanted.size() > 1) return outputs;
   const bool is_recurrent = entry.name == "LSTM" || entry.name == "GRU" || entry.name == "RNN";
   const bool must_be_whole = is_recurrent || calls_the_host(outputs, first_new_id);
-  if (const auto copy = must_be_whole ? copy_of_node(node, entry) : std::nullopt) {
+  if (auto copy = must_be_whole ? copy_of_node(node, entry) : std::nullopt) {
+    if (entry.name == "TopK" && node.opset() < 10) update_top_k(node, *copy);
     keep_sizes(node, *copy, as_tensor(outputs.at(0), "a result")->type(), symbol_count, first_new_id,
                original);
-    // A node has one result, so each output that is used gets a copy of it.
-    for (const size_t i : wanted)
+    // Only the recurrent layers may leave out their first output, and only TopK needs its second.
+    std::vector<ir::TensorType> required;
+    for (const Operand& output : outputs) {
+      if (std::ssize(required) < (is_recurrent ? 0 : entry.name == "TopK" ? 2 : 1))
+        required.push_back(as_tensor(output, "a result")->type());
+    }
+    // A node has one result, so each output that is used gets a copy of it, and the export joins them again.
+    const size_t first = original.nodes.size();
+    for (const size_t i : wanted) {
       outputs[i] = add_foreign(node, *copy, as_tensor(outputs[i], "a result")->type(), original, i);
+      original.nodes.back().first_of_node = first;
+      original.nodes.back().required_outputs = required;
+    }
     return outputs;
   }
   if (wanted != std::vector<size_t>{0}) return outputs;

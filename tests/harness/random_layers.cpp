@@ -79,6 +79,12 @@ Value* maybe_scaled(RandomBuilder& b, Value* x) {
                      : b.commuted(Op::mul, x, b.number(b.pick({0.6, 1.3, -0.8})));
 }
 
+Value* softmax_in_any_spelling(RandomBuilder& b, Value* x, int64_t axis) {
+  if (!b.one_in(4)) return b.add(Op::softmax, {x}, SoftmaxAttrs{.axis = axis});
+  Value* powers = b.map(Op::exp, {b.map(Op::sub, {x, b.reduce(x, ReduceKind::max, {axis})})});
+  return b.map(Op::div, {powers, b.reduce(powers, b.one_in(6) ? ReduceKind::mean : ReduceKind::sum, {axis})});
+}
+
 Value* masked(RandomBuilder& b, Value* scores) {
   const Shape shape = scores->shape();
   switch (b.between(0, 5)) {
@@ -247,7 +253,7 @@ Value* random_attention(RandomBuilder& b, Value* x) {
 
   Value* scores = maybe_scaled(b, b.add(Op::matmul, {q, maybe_scaled(b, k)}, MatMulAttrs{}));
   for (int64_t masks = b.between(0, 2); masks > 0; --masks) scores = masked(b, scores);
-  Value* weights = b.add(Op::softmax, {scores}, SoftmaxAttrs{.axis = b.one_in(10) ? 2 : 3});
+  Value* weights = softmax_in_any_spelling(b, scores, b.one_in(10) ? 2 : 3);
   if (b.one_in(3)) weights = b.map(Op::select, {b.map(Op::is_nan, {weights}), b.number(0), weights});
   Value* y = b.transpose(b.add(Op::matmul, {weights, v}, MatMulAttrs{}), {0, 2, 1, 3});
   return b.reshape(y, {batch, length, heads * depth});

@@ -154,6 +154,13 @@ SPELLINGS = [
         None,
     ),
     (Case("(float[n,3] x) => (y) { found = NonZero(x)  y = Neg(found) }"), None),
+    (
+        Case("(float[n,3] x) => (y) { found = NonZero(x)  y = Shape(found) }"),
+        "NonZero Shape Gather Reshape Concat",
+    ),
+    (Case("(float[n,6] x) => (a, b) <int64[1] k = {2}> { a, b = TopK(x, k) }"), None),
+    (Case("(float[n,6] x) => (b) <int64[1] k = {2}> { a, b = TopK(x, k) }"), None),
+    (Case("(int64[n] x) => (counts) { y, first, inverse, counts = Unique(x) }"), None),
     (Case("(float[n,6] x) => (a, b) { a, b = Split<axis=1, num_outputs=2>(x) }"), None),
     (Case("(float[n,6] x) => (y) { y = ReduceMax<axes=[1], keepdims=0>(x) }", 13), None),
     (

@@ -1,22 +1,54 @@
 #include "onnx/export/operators.h"
 
+#include <algorithm>
+
 namespace sprat::onnx {
 namespace {
 
+const KeptNode& kept_for(GraphWriter& out, const ir::Node& node) {
+  return out.model().original.nodes.at(node.attrs<ir::ForeignAttrs>().node);
+}
+
+// By their number, the results that one of ONNX's nodes gives along with this one; null where it gives none.
+std::vector<const ir::Value*> results_with(GraphWriter& out, const ir::Node& node) {
+  const KeptNode& kept = kept_for(out, node);
+  std::vector<const ir::Value*> results(kept.output);
+  results.push_back(node.output());
+  if (!kept.first_of_node || node.inputs().empty()) return results;
+  for (const ir::Use& use : node.input(0)->uses()) {
+    if (!use.node || use.node->op() != ir::Op::foreign || out.is_bound(use.node->output())) continue;
+    const KeptNode& other = kept_for(out, *use.node);
+    if (other.first_of_node != kept.first_of_node || !std::ranges::equal(use.node->inputs(), node.inputs()))
+      continue;
+    results.resize(std::max(results.size(), other.output + 1));
+    if (!results[other.output]) results[other.output] = use.node->output();
+  }
+  return results;
+}
+
 void write_kept_node(GraphWriter& out, const ir::Node& node) {
-  const KeptNode& kept = out.model().original.nodes.at(node.attrs<ir::ForeignAttrs>().node);
+  const KeptNode& kept = kept_for(out, node);
   GraphWriter::Inputs inputs;
   size_t next = 0;
   for (const bool is_present : kept.has_input)
     inputs.push_back(is_present ? out.name_of(node.input(next++)) : "");
-  std::vector<ValueDraft> outputs(kept.output);
-  if (kept.measured) {
-    const ValueDraft whole = outputs.emplace_back(out.make_up(kept.op_type + "_output", *kept.measured));
+  std::vector<ValueDraft> outputs;
+  if (kept.measured_axis) {
+    const ValueDraft whole =
+        outputs.emplace_back(out.make_up(kept.op_type + "_output", kept.required_outputs.at(0)));
     out.add_node(kept.op_type, std::move(inputs), std::move(outputs), kept.attributes);
     const std::string shape = out.add_step("Shape", {whole.name}, {DType::i64, {whole.type.rank()}});
-    return out.add_result("Gather", {shape, out.constant(ir::Tensor::of({}, ir::Ints{kept.measured_axis}))});
+    return out.add_result("Gather", {shape, out.constant(ir::Tensor::of({}, ir::Ints{*kept.measured_axis}))});
   }
-  outputs.push_back(out.define(node.output()));
+  const std::vector<const ir::Value*> results = results_with(out, node);
+  outputs.resize(std::max(results.size(), kept.required_outputs.size()));
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (i < results.size() && results[i]) {
+      outputs[i] = out.define(results[i]);
+    } else if (i < kept.required_outputs.size()) {
+      outputs[i] = out.make_up(kept.op_type + "_unused", kept.required_outputs[i]);
+    }
+  }
   out.add_node(kept.op_type, std::move(inputs), std::move(outputs), kept.attributes);
   out.sizes().offer_sizes_from_data(out.name_of(node.output()), node.output()->shape());
 }

@@ -22,9 +22,12 @@ struct KeptNode {
   AttributeDrafts attributes;
   /// Which of its outputs the result is.
   size_t output = 0;
-  /// If set, the result is not the output, which has this type, but its size along `measured_axis`.
-  std::optional<ir::TensorType> measured;
-  int64_t measured_axis = 0;
+  /// The place among the kept nodes of the first that stands for an output of the same node, if any.
+  std::optional<size_t> first_of_node;
+  /// The first outputs, which ONNX does not let a node leave out.
+  std::vector<ir::TensorType> required_outputs;
+  /// If set, the result is not the first output, but its size along this axis.
+  std::optional<int64_t> measured_axis;
 };
 
 struct Original {

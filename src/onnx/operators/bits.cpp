@@ -1,4 +1,4 @@
-// Operators on the bits of integers.
+// Operators on the bits of numbers.
 #include "onnx/operators/table.h"
 #include "onnx/operators/term.h"
 
@@ -50,7 +50,31 @@ Value* bit_shift(NodeContext& node) {
   return in_range.select((x - x.map(Op::floor_mod, power)) / power, -less(x, x.like(0)).cast(x->dtype()));
 }
 
+// A narrow integer is held as its value, so only a signed one differs from its bits, by its sign extension.
+Value* bit_cast(NodeContext& node) {
+  const int64_t data_type = node.integer("to");
+  const Coding* from = coding_of(node.operand(0));
+  const Coding* to = find_coding(data_type);
+  if (from == &kText || to == &kText) fail(ErrorCode::invalid_model, "it cannot take or give strings");
+  Term x(node, as_tensor_or_codes(node.operand(0), "its input"));
+  const DType dtype = to ? to->carrier() : dtype_from(data_type);
+  const int64_t bits = from ? from->bits : 8 * size_of(x->dtype());
+  if (const int64_t wanted = to ? to->bits : 8 * size_of(dtype); wanted != bits)
+    fail(ErrorCode::invalid_model, "its input has ", bits, " bits an element, but the new type has ", wanted);
+
+  if (bits < 8) {
+    const Term count = x.with(node.scalar(DType::i32, 1 << bits));
+    x = x.cast(DType::i32).map(Op::floor_mod, count);
+    if (dtype == DType::i8) x = less(x + x, count).select(x, x - count);
+  }
+  const bool moves_bits = x->dtype() != dtype && (is_float(x->dtype()) || is_float(dtype));
+  node.set_output(
+      0, with_coding(moves_bits ? node.call({"same_bits", dtype, x->shape()}, {x}) : x.cast(dtype), to));
+  return nullptr;
+}
+
 constexpr Operator kBitOperators[] = {
+    {"BitCast", 1, bit_cast},
     {"BitShift", 2, bit_shift},
     {"BitwiseAnd", 2, bitwise<Op::logical_and>},
     {"BitwiseOr", 2, bitwise<Op::logical_or>},

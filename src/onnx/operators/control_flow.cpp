@@ -287,22 +287,22 @@ Value* reversed(NodeContext& node, Value* x, int64_t axis) {
   return node.slice(x, axis, ir::max(size - 1, 0), size, -1);
 }
 
-Value* scan(NodeContext& node) {
-  if (node.opset() < 9)
-    fail(ErrorCode::unsupported, "its form in opset 8 is not supported; use opset 9 or later");
-  Values states = node.inputs();
-  const int64_t scanned_count = node.integer("num_scan_inputs");
-  if (scanned_count < 1 || scanned_count > std::ssize(states)) {
-    fail(ErrorCode::invalid_model, "num_scan_inputs is ", scanned_count, ", but it has ", states.size(),
-         " inputs");
-  }
-  Values scanned(states.end() - scanned_count, states.end());
-  states.resize(states.size() - scanned.size());
-  const GraphProto& graph =
-      subgraph_with(node, "body", node.input_count(), std::max(states.size(), node.output_count()));
+// Splits off the last `num_scan_inputs` of the inputs, and leaves the states.
+Values take_scanned(NodeContext& node, Values& inputs) {
+  const int64_t count = node.integer("num_scan_inputs");
+  if (count < 1 || count > std::ssize(inputs))
+    fail(ErrorCode::invalid_model, "num_scan_inputs is ", count, ", but it has ", inputs.size(), " inputs");
+  Values scanned(inputs.end() - count, inputs.end());
+  inputs.resize(inputs.size() - scanned.size());
+  return scanned;
+}
 
-  Ints axes = list_or_zeros(node, "scan_input_axes", scanned.size());
-  const Ints backwards = list_or_zeros(node, "scan_input_directions", scanned.size());
+// Gives the last states, and then the items stacked along a first axis.
+Values scan_along(NodeContext& node, const Values& states, Values scanned, Ints axes,
+                  std::string_view directions) {
+  const GraphProto& graph = subgraph_with(node, "body", states.size() + scanned.size(),
+                                          std::max(states.size(), node.output_count()));
+  const Ints backwards = list_or_zeros(node, directions, scanned.size());
   for (size_t i = 0; i < scanned.size(); ++i) {
     axes[i] = checked_axis(axes[i], scanned[i]->rank());
     node.require(ir::Relation::equal, scanned[i]->shape()[axes[i]], scanned[0]->shape()[axes[0]],
@@ -311,7 +311,7 @@ Value* scan(NodeContext& node) {
   }
 
   const LoopStart start{node.number(scanned[0]->shape()[axes[0]]), node.scalar(DType::boolean, 1), states};
-  Values results = build_loop(node, start, [&](Body& body, Value* iteration, const Values& values) {
+  return build_loop(node, start, [&](Body& body, Value* iteration, const Values& values) {
     Operands inputs(values.begin(), values.end());
     for (size_t i = 0; i < scanned.size(); ++i) {
       inputs.emplace_back(
@@ -321,6 +321,47 @@ Value* scan(NodeContext& node) {
     outputs.insert(outputs.begin(), body.builder().scalar(DType::boolean, 1));
     return outputs;
   });
+}
+
+// In opset 8 all tensors have a batch axis, and each item has its own length. Zeros fill up the results.
+Value* batched_scan(NodeContext& node) {
+  Values inputs = {node.input_of_rank(1, 1)};
+  for (size_t i = 2; i < node.input_count(); ++i) inputs.push_back(node.input_of_rank(i, 1));
+  const Shape sizes = node.input_of_rank(inputs.size(), 2)->shape();
+  const int64_t batch = node.known(sizes[0], "the size of the batch");
+  if (batch == 0) fail(ErrorCode::unsupported, "its batch is empty; use opset 9 or later");
+  node.scope().model().spend(std::min<int64_t>(batch, INT32_MAX));
+  for (const Value* input : inputs)
+    node.require(ir::Relation::equal, input->shape()[0], batch, "its inputs have batches of {} and {}");
+  const Shape lengths =
+      node.optional_input(0) ? node.dims_of(node.input(0), "sequence_lens") : Shape(batch, sizes[1]);
+  expect_length("sequence_lens", lengths.size(), batch);
+
+  std::vector<Values> by_output(node.output_count());
+  for (int64_t item = 0; item < batch; ++item) {
+    Values states;
+    for (Value* input : inputs) states.push_back(squeeze(node, node.slice(input, 0, item, 1), {0}));
+    Values scanned = take_scanned(node, states);
+    for (Value*& sequence : scanned) sequence = node.slice(sequence, 0, 0, lengths[item]);
+    const Values results = scan_along(node, states, scanned, Ints(scanned.size(), 0), "directions");
+    for (size_t i = 0; i < by_output.size(); ++i) {
+      Value* result = unsqueeze(node, results[i], {0});
+      ir::PadAttrs amounts{Shape(result->rank(), 0), Shape(result->rank(), 0)};
+      if (i >= states.size()) amounts.after[1] = sizes[1] - result->shape()[1];
+      by_output[i].push_back(pad_or_crop(node, result, node.scalar(result->dtype(), 0), std::move(amounts)));
+    }
+  }
+  for (size_t i = 0; i < by_output.size(); ++i)
+    node.set_output(i, node.add(Op::concat, by_output[i], ir::AxisAttrs{0}));
+  return nullptr;
+}
+
+Value* scan(NodeContext& node) {
+  if (node.opset() < 9) return batched_scan(node);
+  Values states = node.inputs();
+  const Values scanned = take_scanned(node, states);
+  Values results = scan_along(node, states, scanned, list_or_zeros(node, "scan_input_axes", scanned.size()),
+                              "scan_input_directions");
 
   const size_t stacked_count = results.size() - states.size();
   const Ints output_axes = list_or_zeros(node, "scan_output_axes", stacked_count);

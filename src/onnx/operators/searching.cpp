@@ -67,9 +67,13 @@ Value* starts_a_run(NodeContext& node, Value* rows) {
 }
 
 Value* unique(NodeContext& node) {
-  Value* x = node.input(0);
-  if (!node.has("axis")) x = node.reshape(x, {ir::element_count(x->shape())});
-  const int64_t axis = checked_axis(node.integer("axis", 0), x->rank());
+  // The bytes of a string are one more axis, and order as the strings do.
+  const Coding* coding = coding_of(node.operand(0)) == &kText ? &kText : nullptr;
+  Value* x = coding ? as_tensor_or_codes(node.operand(0), "its input") : node.input(0);
+  const int64_t inner_axes = coding ? 1 : 0;
+  if (!node.has("axis"))
+    x = coding ? flatten(node, x, x->rank() - 1) : node.reshape(x, {ir::element_count(x->shape())});
+  const int64_t axis = checked_axis(node.integer("axis", 0), x->rank() - inner_axes);
   const Dim length = x->shape()[axis];
   const auto pick = [&](Value* from, Value* places) {
     return Term(node, node.add(Op::gather, {from, places}, ir::AxisAttrs{0}));
@@ -92,7 +96,8 @@ Value* unique(NodeContext& node) {
   }
   size_t output = 0;
   for (Value* value : {firsts, inverse, counts}) node.set_output(++output, value);
-  return node.add(Op::gather, {x, firsts}, ir::AxisAttrs{axis});
+  node.set_output(0, with_coding(node.add(Op::gather, {x, firsts}, ir::AxisAttrs{axis}), coding));
+  return nullptr;
 }
 
 constexpr Operator kSearchingOperators[] = {

@@ -1,5 +1,7 @@
 """Operators that the importer builds from several primitives."""
 
+import numpy as np
+
 from onnx_cases.case import Case, each
 
 
@@ -27,6 +29,36 @@ CASES = {
     "einsum_implicit": einsum("zj, ja", "2,3", "3,4"),
     "einsum_broadcast_ellipsis": einsum("...ij,...j->...i", "2,1,3,4", "1,5,4"),
     "einsum_diagonal": einsum("iji,k->kj", "3,2,3", "4"),
+    "einsum_broadcast_along_a_sum": einsum("ij,jk->ik", "2,1", "n,4"),
+    "bitwise_with_broadcasting": Case(
+        """(int32[n,1] a, int32[4] b, uint8[n] c, uint8 d) => (p, q, r, s, t) {
+          minus = Neg(b)  p = BitwiseAnd(a, minus)  q = BitwiseOr(a, minus)
+          r = BitwiseXor(minus, a)
+          high = BitwiseNot(c)  s = BitwiseXor(high, d)  t = BitwiseOr(high, high) }""",
+        runs=each(n=[5, 0]),
+    ),
+    "shifts_of_the_top_bit": Case(
+        """(uint64[2,1] x, uint64[3] by) => (a, b) {
+          a = BitShift<direction="LEFT">(x, by)  b = BitShift<direction="RIGHT">(x, by) }""",
+        opset=11,
+        runs=each(x=[[[2**64 - 1], [2**63 + 5]]], by=[[0, 33, 63]]),
+    ),
+    "determinants": Case(
+        "(float[2,n,n] x, float[3,3] singular) => (a, b) { a = Det(x)  b = Det(singular) }",
+        runs=each(n=[1, 5], singular=[[[0, 1, 2], [0, 3, 4], [0, 5, 6]], np.eye(3)[::-1]]),
+    ),
+    "losses": Case(
+        """(float[n,10,2] x, int64[n,2] labels, float[10] w) => (a, b, c) {
+          a, b = SoftmaxCrossEntropyLoss<ignore_index=6>(x, labels)
+          c = SoftmaxCrossEntropyLoss<reduction="none">(x, labels, w) }""",
+        opset=12,
+        runs=each(n=[7, 1]),
+    ),
+    "softmax_in_pieces": Case(
+        """(float[n,5] x) => (y) <int64[1] axes = {0}> {
+          top = ReduceMax(x, axes)  d = Sub(x, top)  e = Exp(d)  sum = ReduceSum(e, axes)
+          y = Div(e, sum) }"""
+    ),
     "transposed_conv_grouped": transposed_conv(
         "2,4,n,3", "4,3,3,4", "group=2, strides=[2,3], pads=[1,0,0,2], output_padding=[1,1]"
     ),

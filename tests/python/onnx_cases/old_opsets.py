@@ -3,6 +3,15 @@
 from onnx_cases.case import Case, each
 
 CASES = {
+    "scan_with_a_batch": Case(
+        """(int64[2] lengths, float[2,3] first, float[2,n,3] x) => (a, b, c, d) {
+          a, b = Scan<num_scan_inputs=1, directions=[1], body = step (float[3] s, float[3] v)
+            => (float[3] t, float[3] u) { t = Add(s, v)  u = Mul(s, v) }>(lengths, first, x)
+          c, d = Scan<num_scan_inputs=1, body = step (float[3] s, float[3] v)
+            => (float[3] t, float[3] u) { t = Add(s, v)  u = Mul(s, v) }>("", first, x) }""",
+        opset=8,
+        runs=[{"n": 4, "lengths": [4, 2]}, {"n": 2, "lengths": [1, 2]}],
+    ),
     "softmax_flattens": Case(
         """(float[n,3,4] x) => (a, b, c) {
           a = Softmax(x)  b = LogSoftmax<axis=0>(x)  c = Hardmax<axis=1>(x) }""",

@@ -54,7 +54,15 @@ template <bool Long>
       return weight;
     });
     if (logarithm) {
-      const Vec log_of_sum = log(sum);
+      Vec log_of_sum = log(sum);
+      // Where one weight of 1 dwarfs the rest, the logarithm's digits are those that the sum rounded away.
+      if (sum[0] < 1.5F) {
+        const Vec rest = fold_row<plus, Long>(length, 0, [&](int64_t i, int64_t n) {
+          const Vec weight = load(y + i, n);
+          return weight < 1 ? weight : Vec{};
+        });
+        log_of_sum += (rest - (sum - 1)) / sum;
+      }
       each_vector_of_row<Long>(
           length, [&](int64_t i, auto n) { store(y + i, load(x + i, n) - top - log_of_sum, n); });
     } else {
