@@ -10,7 +10,7 @@
  * Arguments  What they point at stays yours, and is not used once the call has returned. Text is UTF-8 and
  *            ends with a NUL. An array may be null if its count is 0.
  * Threads    Any thread may call any function at any time, though not from the handler of a POSIX signal.
- *            A session, a signal and a profile each serve one call at a time, and refuse a second.
+ *            A session, a state, a signal and a profile each serve one call at a time, and refuse a second.
  * Callbacks  They get your `user` pointer first. What else they get lasts until they return. They must
  *            return, not throw or jump. They may call the library.
  * Structs    One that begins with `struct_size` may grow in later releases; no other will change. In yours,
@@ -73,6 +73,7 @@ SPRAT_EXPORT const char* sprat_version(void);
 
 typedef struct sprat_program sprat_program;       /* Compiled methods over one set of weights. Immutable. */
 typedef struct sprat_session sprat_session;       /* The working memory for running one method. */
+typedef struct sprat_state sprat_state; /* Tensors that last from run to run. */
 typedef struct sprat_summary sprat_summary;       /* What a binary says of itself. */
 typedef struct sprat_device sprat_device;         /* An open back end. */
 typedef struct sprat_warm_scope sprat_warm_scope; /* Keeps devices open. */
@@ -232,6 +233,13 @@ typedef struct sprat_shape {
   int64_t shape[SPRAT_MAX_RANK]; /* A dynamic size may stay SPRAT_DYNAMIC. */
 } sprat_shape;
 
+/* Makes an output the next value of an input, which may be another method's. Each * in `input` stands for
+ * what the one in its place in `output` matches. */
+typedef struct sprat_tie {
+  const char* output;
+  const char* input;
+} sprat_tie;
+
 /* An ONNX model, to become one method of a program. */
 typedef struct sprat_model {
   size_t struct_size;
@@ -252,6 +260,9 @@ typedef struct sprat_model {
   size_t exposed_count;
   const char* const* overridden;
   size_t overridden_count;
+  /* This method then lacks those outputs, and every method those inputs: they are in a sprat_state. */
+  const sprat_tie* ties;
+  size_t tie_count;
 } sprat_model;
 
 typedef int32_t sprat_rule_kind;
@@ -480,6 +491,7 @@ typedef struct sprat_run_options {
   size_t struct_size;
   sprat_profile* profile;
   sprat_signal* signal;
+  sprat_state* state; /* For a method with tied inputs or outputs. Only a run that succeeds changes it. */
 } sprat_run_options;
 
 /* Takes each of the method's inputs and outputs once, and reads and writes their elements in place. With
@@ -531,10 +543,24 @@ typedef struct sprat_statistics {
   double record_seconds;
   double device_seconds;
   double download_seconds;
+  int64_t copied_bytes; /* That the host has only moved, as in concats and transposes. */
 } sprat_statistics;
 
 /* Fills in those of the session's last run, whether or not that succeeded. */
 SPRAT_EXPORT sprat_status sprat_session_statistics(sprat_session* session, sprat_statistics* statistics);
+
+/* ---- State ---- */
+
+/* A value of each tied input, for the sessions of all the program's methods. At first each is zeros, whose
+ * dynamic sizes are 0, but for those that the model names as it does a size of another input. Its memory does
+ * not count toward a session's limit. */
+SPRAT_EXPORT sprat_status sprat_state_create(sprat_program* program, sprat_state** state);
+/* Makes it as it was at first, and frees its memory. */
+SPRAT_EXPORT sprat_status sprat_state_reset(sprat_state* state);
+/* These copy one tensor, which goes by its input's name. A buffer that is too small gives
+ * SPRAT_INVALID_ARGUMENT, and still the bytes, type and shape. */
+SPRAT_EXPORT sprat_status sprat_state_read(sprat_state* state, sprat_output* tensor);
+SPRAT_EXPORT sprat_status sprat_state_write(sprat_state* state, const sprat_input* tensor);
 
 /* ---- Vulkan: devices ---- */
 
@@ -648,7 +674,7 @@ SPRAT_EXPORT sprat_status sprat_set_log(sprat_log_callback log, void* user, spra
 /* ---- The function table, for those who dlopen ---- */
 
 /* It goes up when functions are added, which is always at the table's end. */
-#define SPRAT_API_VERSION 1
+#define SPRAT_API_VERSION 2
 
 /* Each is the function above of that name with "sprat_" in front. */
 typedef struct sprat_api {
@@ -701,6 +727,10 @@ typedef struct sprat_api {
   sprat_status (*batch_end)(sprat_batch*, sprat_statistics*);
   sprat_status (*vulkan_dispatch)(sprat_device*, const sprat_dispatch*, sprat_value**);
   sprat_status (*vulkan_compute)(sprat_device*, const sprat_dispatch*, const sprat_bytes*, size_t, void*);
+  sprat_status (*state_create)(sprat_program*, sprat_state**);
+  sprat_status (*state_reset)(sprat_state*);
+  sprat_status (*state_read)(sprat_state*, sprat_output*);
+  sprat_status (*state_write)(sprat_state*, const sprat_input*);
 } sprat_api;
 
 /* Pass SPRAT_API_VERSION. Gives a static table, or null if the library is older than that. */

@@ -300,6 +300,16 @@ class Program : public detail::Handle<sprat_program> {
   }
 };
 
+/// `get()` goes in the options of a run.
+class State : public detail::Handle<sprat_state> {
+ public:
+  explicit State(const Program& program)
+      : Handle(detail::result_of<sprat_state*>(sprat_state_create, program.get())) {}
+  void reset() { check(sprat_state_reset(get())); }
+  void read(sprat_output& tensor) const { check(sprat_state_read(get(), &tensor)); }
+  void write(const sprat_input& tensor) { check(sprat_state_write(get(), &tensor)); }
+};
+
 /// `inputs` and `outputs` are contiguous containers of sprat_input and sprat_output.
 class Session : public detail::Handle<sprat_session> {
  public:

@@ -14,6 +14,7 @@
 #include "onnx/operators/table.h"
 #include "optimize.h"
 #include "qnn.h"
+#include "state.h"
 #include "text.h"
 #include "vulkan.h"
 
@@ -44,20 +45,20 @@ nb::list method_names(const Model& model) {
   return names;
 }
 
-nb::list run_into(Method& method, const Inputs& inputs, Outputs& outputs, Call& call) {
-  const auto work = [&] { method.run(inputs.feeds(), outputs, call.profile()); };
+nb::list run_into(Method& method, const Inputs& inputs, Outputs& outputs, runtime::State* state, Call& call) {
+  const auto work = [&] { method.run(inputs.feeds(), outputs, call.profile(), state); };
   call.perform(std::ref(work));
   return outputs.take_arrays();
 }
 
-nb::list run(Method& method, const nb::dict& feeds) {
+nb::list run(Method& method, const nb::dict& feeds, runtime::State* state) {
   Outputs outputs(method.signature().outputs().size());
   Call call(nullptr, nullptr);
-  return run_into(method, Inputs(feeds, &method.signature()), outputs, call);
+  return run_into(method, Inputs(feeds, &method.signature()), outputs, state, call);
 }
 
 nb::list run_call(Method& method, const nb::dict& feeds, const nb::dict& resident, const nb::dict& out,
-                  bool on_device, Call& call) {
+                  bool on_device, Call& call, runtime::State* state) {
   const std::vector<runtime::TensorSpec>& specs = method.signature().outputs();
   const Inputs lent(out, nullptr);
   Inputs inputs(feeds, &method.signature());
@@ -66,7 +67,7 @@ nb::list run_call(Method& method, const nb::dict& feeds, const nb::dict& residen
   for (const runtime::Feed& array : lent.feeds()) {
     outputs.lend(std::ranges::find(specs, array.name, &runtime::TensorSpec::name) - specs.begin(), array);
   }
-  return run_into(method, inputs, outputs, call);
+  return run_into(method, inputs, outputs, state, call);
 }
 
 nb::dict describe(const Method& method, const nb::dict& given_shapes) {
@@ -152,13 +153,14 @@ NB_MODULE(_core, module) {
   nb::set_leak_warnings(false);
   add_exceptions(module);
   add_calls(module);
+  add_state(module);
   nb::class_<Method>(module, "Method")
       .def_prop_ro("inputs",
                    [](const Method& method) { return ports_to_python(method.signature().inputs()); })
       .def_prop_ro("outputs",
                    [](const Method& method) { return ports_to_python(method.signature().outputs()); })
-      .def("run", run, "feeds"_a)
-      .def("run_call", run_call, "feeds"_a, "resident"_a, "out"_a, "on_device"_a, "call"_a)
+      .def("run", run, "feeds"_a, "state"_a = nb::none())
+      .def("run_call", run_call, "feeds"_a, "resident"_a, "out"_a, "on_device"_a, "call"_a, "state"_a = nb::none())
       .def("statistics", [](const Method& method) { return statistics_to_python(method.statistics()); })
       .def("describe", describe, "shapes"_a)
       .def("text", [](const Method& method) { return shown(method.text()); });

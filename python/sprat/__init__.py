@@ -13,6 +13,7 @@ from sprat._load import load, load_async
 from sprat._method import Method
 from sprat._model import Model
 from sprat._outputs import Outputs
+from sprat._state import State
 from sprat._tensor_spec import TensorSpec
 
 __all__ = [
@@ -22,6 +23,7 @@ __all__ = [
     "Outputs",
     "Profile",
     "Signal",
+    "State",
     "TensorSpec",
     "binary",
     "device_counters",

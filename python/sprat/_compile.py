@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 Shapes: TypeAlias = Mapping[str, Sequence[int]]
 Values: TypeAlias = Mapping[str, object]
+Ties: TypeAlias = Mapping[str, str]
 
 MAIN_METHOD = "main"
 
@@ -47,8 +48,8 @@ class Recipe:
     def from_anywhere(self) -> "Recipe":
         """The same for a process with another working folder."""
         methods: list[_MethodSource] = [
-            (name, str(Path(self.folder, file)) if isinstance(file, str) else file, shapes, values)
-            for name, file, shapes, values in self.methods
+            (name, str(Path(self.folder, file)) if isinstance(file, str) else file, shapes, values, ties)
+            for name, file, shapes, values, ties in self.methods
         ]
         return dataclasses.replace(self, methods=methods, cache="", dump_passes="")
 
@@ -60,7 +61,7 @@ def recipe_of(source: object, options: Mapping[str, Any], placement: "Placement"
     if (precision := options.get("precision") or "fp32") not in ("fp32", "fp16"):
         raise refusal("invalid_argument", f'precision is {precision!r}; give "fp32" or "fp16"')
     return Recipe(
-        methods=_methods_of(source, options.get("shapes"), options.get("values")),
+        methods=_methods_of(source, options.get("shapes"), options.get("values"), options.get("state")),
         backends=checked_backends(options.get("backends")) or ["cpu"],
         settings=checked_settings(options),
         placement=placement,
@@ -128,12 +129,14 @@ def _checked_bytes(name: str, count: object) -> int | None:
     raise refusal("invalid_argument", f"{name} is {count!r}; give a number of bytes")
 
 
-def _methods_of(source: object, shapes: object, values: object) -> list["_MethodSource"]:
+def _methods_of(source: object, shapes: object, values: object, state: object) -> list["_MethodSource"]:
     if not (shapes is None or isinstance(shapes, Mapping)):
         raise _wrong_shapes(shapes)
     if not (values is None or isinstance(values, Mapping)):
         raise refusal("invalid_argument", "values must map the names of inputs to arrays")
-    fixed = (shapes or {}, values or {})
+    if not (state is None or isinstance(state, Mapping)):
+        raise _wrong_ties(state)
+    fixed = (shapes or {}, values or {}, state or {})
     named = [name for each in fixed if _goes_by_method(each) for name in each]
 
     if isinstance(source, Mapping):
@@ -145,10 +148,10 @@ def _methods_of(source: object, shapes: object, values: object) -> list["_Method
             raise refusal("invalid_argument", f"a method's name is {name!r}; give a string")
         if name not in sources:
             message = (
-                f"inputs are fixed for the method {name!r}, but there are only {list(sources)}"
+                f"inputs are fixed or tied for the method {name!r}, but there are only {list(sources)}"
             )
             raise refusal("invalid_argument", message)
-    shapes_of, values_of = (
+    shapes_of, values_of, ties_of = (
         each if _goes_by_method(each) else dict.fromkeys(sources, each) for each in fixed
     )
     return [
@@ -157,6 +160,7 @@ def _methods_of(source: object, shapes: object, values: object) -> list["_Method
             file,
             _checked_shapes(shapes_of.get(name, {})),
             _checked_values(values_of.get(name, {})),
+            _checked_ties(ties_of.get(name, {})),
         )
         for name, file in sources.items()
     ]
@@ -173,6 +177,18 @@ def _checked_values(values: object) -> dict[str, Array]:
             if all(is_plain(a.dtype) and not is_bfloat16(a.dtype) for a in arrays.values()):
                 return arrays
     raise refusal("invalid_argument", "values must map the names of inputs to arrays")
+
+
+def _checked_ties(ties: object) -> dict[str, str]:
+    if isinstance(ties, Mapping) and all(isinstance(name, str) for name in (*ties, *ties.values())):
+        return dict(ties)
+    raise _wrong_ties(ties)
+
+
+def _wrong_ties(ties: object) -> _core.Error:
+    example = '{"present.*": "past_key_values.*"}'
+    message = f"state holds {ties!r}; map the names of outputs to those of inputs, as in {example}"
+    return refusal("invalid_argument", message)
 
 
 def _checked_shapes(shapes: object) -> dict[str, list[int]]:

@@ -10,7 +10,7 @@ from sprat._provider import Callbacks
 # A name, NumPy's name for the element type, and a shape. None is for what the first run decides.
 _Port: TypeAlias = tuple[str, str | None, list[int | str] | None, str]
 # A method's name, its path or bytes, and the shapes and values that its inputs are fixed to.
-_MethodSource: TypeAlias = tuple[str, str | bytes, dict[str, list[int]], dict[str, NDArray[Any]]]
+_MethodSource: TypeAlias = tuple[str, str | bytes, dict[str, list[int]], dict[str, NDArray[Any]], dict[str, str]]
 # A path, a buffer, or a descriptor with an offset.
 _Source: TypeAlias = str | bytes | memoryview | tuple[int, int]
 # A node's name or pattern, and where the user wrote it.
@@ -142,6 +142,7 @@ class Statistics(TypedDict):
     compilations: int
     cache_hits: int
     peak_busy_workers: int
+    copied_bytes: int
     upload_seconds: float
     compile_seconds: float
     record_seconds: float
@@ -196,12 +197,20 @@ class Call:
     def cancel(self) -> None: ...
     def end(self) -> None: ...
 
+class State:
+    def __init__(self, model: Model) -> None: ...
+    @property
+    def tensors(self) -> list[_Port]: ...
+    def reset(self) -> None: ...
+    def read(self, name: str) -> NDArray[Any]: ...
+    def write(self, arrays: dict[str, NDArray[Any]]) -> None: ...
+
 class Method:
     @property
     def inputs(self) -> list[_Port]: ...
     @property
     def outputs(self) -> list[_Port]: ...
-    def run(self, feeds: object) -> list[NDArray[Any]]:
+    def run(self, feeds: object, state: State | None = None) -> list[NDArray[Any]]:
         """Raises TypeError unless given a dict of C-contiguous, aligned, native-endian arrays."""
 
     def describe(self, shapes: dict[str, list[int]]) -> Description: ...
@@ -213,6 +222,7 @@ class Method:
         out: dict[str, NDArray[Any]],
         on_device: bool,
         call: Call,
+        state: State | None = None,
     ) -> list[NDArray[Any] | _Resident | None]:
         """The same, with None for each output that went into `out`."""
 

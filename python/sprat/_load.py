@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from sprat import _core, binary
 from sprat._calls import Profile, Signal, begin, finish, finish_later
-from sprat._compile import Shapes, Values, checked_backends, checked_settings, recipe_of
+from sprat._compile import Shapes, Ties, Values, checked_backends, checked_settings, recipe_of
 from sprat._errors import refusal
 from sprat._model import Model
 from sprat._placement import Groups, Rules, placement_of
@@ -32,6 +32,7 @@ class LoadOptions(TypedDict, total=False):
 
     shapes: Shapes | Mapping[str, Shapes] | None
     values: Values | Mapping[str, Values] | None
+    state: Ties | Mapping[str, Ties] | None
     precision: str | None
     expose: Sequence[str] | None
     override: Sequence[str] | None
@@ -50,6 +51,7 @@ class LoadOptions(TypedDict, total=False):
 _FOR_ONNX = (
     "shapes",
     "values",
+    "state",
     "precision",
     "expose",
     "override",
@@ -80,6 +82,8 @@ def load(source: Source | Mapping[str, Source], **options: Unpack[LoadOptions]) 
         shapes: fixes the shapes of inputs, by name; or such a mapping for each method's name,
             which makes several methods of a single source.
         values: the same for the values of inputs, which then are inputs no longer.
+        state: the same for outputs that become the next values of inputs, as in
+            `{"present.*": "past_key_values.*"}`. Both are then kept in a `sprat.State`.
         precision: "fp16" lets a GPU hold float32 tensors in 16 bits.
         expose: names of nodes' results, which become further outputs.
         override: names of nodes' results, which become further inputs that later nodes read.

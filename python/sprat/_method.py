@@ -13,6 +13,7 @@ from sprat._element_types import STRING, Array, dtype_named, is_bfloat16
 from sprat._errors import refusal
 from sprat._forms import carried_output, input_carriers, is_carried
 from sprat._outputs import Outputs
+from sprat._state import State, native_state
 from sprat._tensor_spec import TensorSpec
 
 if TYPE_CHECKING:
@@ -66,6 +67,7 @@ class Method:
         self,
         inputs: Mapping[str, object],
         *,
+        state: State | None = None,
         out: Mapping[str, Array] | None = None,
         on_device: bool = False,
         signal: Signal | None = None,
@@ -79,6 +81,7 @@ class Method:
 
         Args:
             inputs: each input by its name.
+            state: for a model with tied inputs. It changes only if the run succeeds.
             out: arrays to write any of the outputs into, of exactly their type and shape.
             on_device: leave the other outputs on the GPU, as `sprat.vulkan.DeviceArray`s. Inputs
                 may be those too.
@@ -95,42 +98,45 @@ class Method:
             or signal is not None
             or profile is not None
         ):
-            work = self._running(inputs, out, on_device)
+            work = self._running(inputs, state, out, on_device)
             return finish(begin(signal, profile), work)
+        kept = None if state is None else native_state(state)
         # Checking the inputs here first would cost more than a small model's whole run.
         try:
-            return Outputs(self._native.run(inputs), self._positions)
+            return Outputs(self._native.run(inputs, kept), self._positions)
         except TypeError:
             refused = None
         except _core.Error as error:
             refused = error.with_traceback(None)  # A traceback would keep the inputs alive.
         if _on_device(inputs):
-            return finish(begin(), self._running(inputs, None, False))
+            return finish(begin(), self._running(inputs, state, None, False))
         converted = conforming_inputs(inputs, self._inputs)
         if refused and all(converted[name] is inputs[name] for name in converted):
             raise refused
-        return Outputs(self._native.run(converted), self._positions)
+        return Outputs(self._native.run(converted, kept), self._positions)
 
     def run_async(
         self,
         inputs: Mapping[str, object],
         *,
+        state: State | None = None,
         out: Mapping[str, Array] | None = None,
         on_device: bool = False,
         signal: Signal | None = None,
         profile: Profile | None = None,
     ) -> Future[Outputs]:
         """As `run`, on a thread of its own. The arrays must not change until it is done."""
-        work = self._running(inputs, out, on_device)
+        work = self._running(inputs, state, out, on_device)
         return finish_later(begin(signal, profile), work)
 
     def _running(
-        self, inputs: Any, out: object, on_device: bool
+        self, inputs: Any, state: object, out: object, on_device: bool
     ) -> Callable[[_core.Call], Outputs]:
         """Checks the arguments, and gives the work that is left."""
         if resident := _on_device(inputs):
             inputs = {name: value for name, value in inputs.items() if name not in resident}
         feeds = self._feeds(inputs)
+        kept = native_state(state)
         lent = checked_outputs(out, self._outputs, feeds)
         for name, spec in self._carried_outputs.items():
             if on_device or name in lent:
@@ -142,7 +148,7 @@ class Method:
 
         def work(call: _core.Call) -> Outputs:
             made = self._native.run_call(
-                _as_bits(feeds), resident, _as_bits(lent), bool(on_device), call
+                _as_bits(feeds), resident, _as_bits(lent), bool(on_device), call, kept
             )
             items: Any = iter(made[len(self._outputs) :])
             arrays = [

@@ -11,8 +11,9 @@ from sprat._calls import Profile, Signal, begin, finish
 from sprat._compile import MAIN_METHOD
 from sprat._element_types import Array
 from sprat._errors import refusal
-from sprat._method import Method
+from sprat._method import Method, specs_of
 from sprat._outputs import Outputs
+from sprat._state import State
 from sprat._stored import CLOSED, Stored, opened
 from sprat._tensor_spec import TensorSpec
 
@@ -60,6 +61,7 @@ class Model:
         self,
         inputs: Mapping[str, object],
         *,
+        state: State | None = None,
         out: Mapping[str, Array] | None = None,
         on_device: bool = False,
         signal: Signal | None = None,
@@ -67,12 +69,13 @@ class Model:
     ) -> Outputs:
         """Runs the model on its inputs, given by name. See `Method.run`."""
         method = self._main or self._main_method()
-        return method.run(inputs, out=out, on_device=on_device, signal=signal, profile=profile)
+        return method.run(inputs, state=state, out=out, on_device=on_device, signal=signal, profile=profile)
 
     def run_async(
         self,
         inputs: Mapping[str, object],
         *,
+        state: State | None = None,
         out: Mapping[str, Array] | None = None,
         on_device: bool = False,
         signal: Signal | None = None,
@@ -80,8 +83,16 @@ class Model:
     ) -> Future[Outputs]:
         """As `run`, on a thread of its own. The arrays must not change until it is done."""
         return self._main_method().run_async(
-            inputs, out=out, on_device=on_device, signal=signal, profile=profile
+            inputs, state=state, out=out, on_device=on_device, signal=signal, profile=profile
         )
+
+    def new_state(self) -> State:
+        """The tied inputs of all its methods, as they are before any run: see `load`'s `state`.
+
+        Each is zeros. A dynamic size is 0, unless the model names it as one of another input.
+        """
+        native = _core.State(opened(self._native))
+        return State(native, specs_of(native.tensors))
 
     def save(self, path: str | os.PathLike[str], *, signal: Signal | None = None) -> None:
         """Writes a context binary. An older file is replaced only once the new one is whole."""

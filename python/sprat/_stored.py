@@ -54,7 +54,7 @@ def compiled(recipe: Recipe, call: _core.Call) -> Stored:
 
 
 def _stamps(recipe: Recipe) -> dict[str, tuple[int, int]]:
-    files = [file for _, file, _, _ in recipe.methods if isinstance(file, str)]
+    files = [file for _, file, *_ in recipe.methods if isinstance(file, str)]
     states = {each: Path(each).stat() for file in files for each in _core.files_of(file)}
     return {file: (state.st_size, state.st_mtime_ns) for file, state in states.items()}
 

@@ -54,7 +54,7 @@ struct StepInfo {
 };
 
 /// The memory of one run, all owned by the caller. Tensors are dense and naturally aligned, in the order
-/// of the part's graph. An output overlaps nothing.
+/// of the part's graph. An output overlaps nothing, but see Part::input_extended_by.
 struct RunArguments {
   std::span<const std::byte* const> inputs;
   std::span<std::byte* const> outputs;
@@ -86,6 +86,9 @@ class Part {
   virtual std::unique_ptr<BoundPart> bind(const ir::Bindings& sizes, int threads) const = 0;
   /// Where its inputs and outputs may lie, besides on the host.
   virtual const MemorySpace* space() const { return nullptr; }
+  /// An input whose bytes are the first of this output's. A run may give the two one address, and the part
+  /// then writes only the rest.
+  virtual std::optional<size_t> input_extended_by(size_t /*output*/) const { return std::nullopt; }
 };
 
 /// A run of constant bytes, in whatever layout the back end reads.

@@ -10,7 +10,7 @@ thread_local Statistics unread_statistics;
 
 }  // namespace
 
-const std::array<StatisticsField<int64_t>, 15> kStatisticsCounts = {{
+const std::array<StatisticsField<int64_t>, 16> kStatisticsCounts = {{
     {"uploads", &Statistics::uploads},
     {"upload_bytes", &Statistics::upload_bytes},
     {"weight_uploads", &Statistics::weight_uploads},
@@ -26,6 +26,7 @@ const std::array<StatisticsField<int64_t>, 15> kStatisticsCounts = {{
     {"compilations", &Statistics::compilations},
     {"cache_hits", &Statistics::cache_hits},
     {"peak_busy_workers", &Statistics::peak_busy_workers},
+    {"copied_bytes", &Statistics::copied_bytes},
 }};
 
 const std::array<StatisticsField<double>, 5> kStatisticsTimes = {{

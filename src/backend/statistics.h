@@ -37,11 +37,14 @@ struct Statistics {
   double record_seconds = 0;
   double device_seconds = 0;
   double download_seconds = 0;
+
+  /// That the host has only moved: by concats, transposes and other copies, and into the state.
+  int64_t copied_bytes = 0;
 };
 
 template <class T>
 using StatisticsField = std::pair<std::string_view, T Statistics::*>;
-extern const std::array<StatisticsField<int64_t>, 15> kStatisticsCounts;
+extern const std::array<StatisticsField<int64_t>, 16> kStatisticsCounts;
 extern const std::array<StatisticsField<double>, 5> kStatisticsTimes;
 
 /// A line for each field.

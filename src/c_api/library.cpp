@@ -70,6 +70,10 @@ const sprat_api* sprat_get_api(uint32_t version) {
       .batch_end = sprat_batch_end,
       .vulkan_dispatch = sprat_vulkan_dispatch,
       .vulkan_compute = sprat_vulkan_compute,
+      .state_create = sprat_state_create,
+      .state_reset = sprat_state_reset,
+      .state_read = sprat_state_read,
+      .state_write = sprat_state_write,
   };
   return version >= 1 && version <= SPRAT_API_VERSION ? &kTable : nullptr;
 }

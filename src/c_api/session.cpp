@@ -7,6 +7,7 @@
 #include "c_api/exchange.h"
 #include "c_api/handles.h"
 #include "c_api/program.h"
+#include "c_api/state.h"
 #include "c_api/vulkan.h"
 
 struct sprat_session {
@@ -67,6 +68,7 @@ class RunCall {
     const sprat_run_options known = read_struct(options, "options");
     turn_->exchange.accept(array_of(inputs, input_count, "inputs"),
                            array_of(outputs, output_count, "outputs"));
+    state_ = object_or_null(known.state);
     claims_.emplace(known.signal, known.profile);
   }
 
@@ -74,13 +76,14 @@ class RunCall {
     Exchange& exchange = turn_->exchange;
     exchange.clear_results();
     claims_->during([&](runtime::Profile* profile) {
-      turn_->session.run(exchange.inputs(), exchange, profile, exchange.inputs_on_device());
+      turn_->session.run(exchange.inputs(), exchange, profile, exchange.inputs_on_device(), state_.get());
     });
     exchange.publish_results();
   }
 
  private:
   Turn turn_;
+  std::shared_ptr<sprat_state> state_;
   std::optional<Claims> claims_;
 };
 

@@ -71,10 +71,11 @@ vulkan::Options options_named(const char* text) {
 void write_statistics(const backend::Statistics& ours, sprat_statistics* theirs) {
   static_assert(sizeof(sprat_statistics) == offsetof(sprat_statistics, uploads) + sizeof ours);
   const size_t size = required(theirs, "statistics")->struct_size;
-  if (size < sizeof(sprat_statistics))
+  if (size < offsetof(sprat_statistics, copied_bytes))
     fail(ErrorCode::invalid_argument, "statistics: its struct_size is ", size,
          "; set it to the struct's sizeof");
-  std::memcpy(reinterpret_cast<std::byte*>(theirs) + offsetof(sprat_statistics, uploads), &ours, sizeof ours);
+  std::memcpy(reinterpret_cast<std::byte*>(theirs) + offsetof(sprat_statistics, uploads), &ours,
+ std::min(sizeof ours, size - offsetof(sprat_statistics, uploads)));
 }
 
 }  // namespace sprat::c_api

@@ -109,6 +109,7 @@ std::string key_of(const MethodSource& method) {
     key += cat("\nvalue ", in_quotes(name), value.type(), checksum(value.bytes()));
   for (const std::string& name : method.taps.exposed) key += cat("\nexpose ", in_quotes(name));
   for (const std::string& name : method.taps.overridden) key += cat("\noverride ", in_quotes(name));
+  for (const auto& [output, input] : method.ties) key += cat("\ntie ", in_quotes(output), in_quotes(input));
   return key + '\n';
 }
 

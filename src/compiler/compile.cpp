@@ -7,12 +7,14 @@
 #include "backend/registry.h"
 #include "compiler/pass_dump.h"
 #include "compiler/signatures.h"
+#include "compiler/state_layout.h"
 #include "partition/fences.h"
 #include "passes/duplicate_dequantize.h"
 #include "passes/fold_constants.h"
 #include "passes/highest_rank.h"
 #include "passes/pipeline.h"
 #include "passes/widen_halves.h"
+#include "runtime/state.h"
 
 namespace sprat::compiler {
 namespace {
@@ -69,11 +71,12 @@ void ProgramBuilder::adapt(ir::Graph& part, const backend::Backend& backend) con
   backend::decompose_refused(part, backend);
 }
 
-Report ProgramBuilder::add_method(std::string name, ir::Model model) {
+Report ProgramBuilder::add_method(std::string name, ir::Model model, const StateUse& state) {
   runtime::Profile::Stopwatch stopwatch(options_.profile);
   const int64_t rank_before = passes::highest_rank(model.graph);
   if (options_.optimize) run_passes(model.graph);
   model.graph.remove_unused();
+  lay_out_state(model, state);
   stopwatch.lap("passes");
 
   const size_t first_part = parts_.size();
@@ -85,6 +88,7 @@ Report ProgramBuilder::add_method(std::string name, ir::Model model) {
 
   methods_.push_back(
       {std::move(name), signature_of(model), split(model.graph, partition.units, weights_, parts_)});
+  separate_state(methods_.back(), state);
   model = {};  // Now only the parts hold the weights.
   for (PartGraph& part : std::span(parts_).subspan(first_part)) {
     ir::Graph& spare = spares_.emplace_back();
@@ -106,6 +110,7 @@ std::shared_ptr<const runtime::Program> ProgramBuilder::finish(
     std::vector<std::pair<std::string, std::string>> compile_options) && {
   runtime::Profile::Stopwatch stopwatch(options_.profile);
   weights_ = {};
+  runtime::state_tensors(methods_);
   runtime::ProgramSpec spec = {.methods = std::move(methods_),
                                .homes = std::vector<size_t>(parts_.size()),
                                .settings = settings,

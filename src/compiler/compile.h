@@ -10,6 +10,7 @@
 #include "backend/backend.h"
 #include "compiler/report.h"
 #include "compiler/split.h"
+#include "compiler/ties.h"
 #include "ir/model.h"
 #include "runtime/profile.h"
 #include "runtime/program.h"
@@ -39,7 +40,7 @@ class ProgramBuilder {
 
   /// It takes the model, so that each weight is freed once it is packed. Throws unsupported for a node that
   /// is left with no back end.
-  Report add_method(std::string name, ir::Model model);
+  Report add_method(std::string name, ir::Model model, const StateUse& state = {});
 
   std::shared_ptr<const runtime::Program> finish(
       ThreadPool& pool, runtime::Settings settings = {},

@@ -15,6 +15,7 @@
 #include "compiler/report.h"
 #include "onnx/import.h"
 #include "runtime/output_sink.h"
+#include "runtime/state.h"
 #include "runtime/survey.h"
 
 namespace sprat::compiler {
@@ -64,7 +65,7 @@ class Method {
 
   /// See Session::run.
   void run(std::span<const runtime::Feed> feeds, runtime::OutputSink& outputs,
-           runtime::Profile* profile = nullptr);
+           runtime::Profile* profile = nullptr, runtime::State* state = nullptr);
 
   /// Those of the run that ended last.
   backend::Statistics statistics() const;

@@ -42,10 +42,10 @@ class Compilation {
     };
   }
 
-  Report add(const Method::Facts& facts, ir::Model model) {
+  Report add(const Method::Facts& facts, ir::Model model, const StateUse& state = {}) {
     return naming(facts.path, [&] {
       if (options_.after_pass) options_.after_pass("import", model.graph);
-      return builder_.add_method(facts.name, std::move(model));
+      return builder_.add_method(facts.name, std::move(model), state);
     });
   }
 
@@ -132,6 +132,17 @@ std::string explain_lateness(const onnx::Undecided& undecided, const Method::Fac
              what, " when you compile it");
 }
 
+std::vector<StateUse> state_uses(const std::vector<MethodSource>& sources, const std::vector<Imported>& imports,
+                                 const std::vector<Method::Facts>& facts) {
+  std::vector<TiedModel> models;
+  for (size_t i = 0; i < sources.size(); ++i) {
+    if (const auto* undecided = std::get_if<onnx::Undecided>(&imports[i]))
+      fail(ErrorCode::unsupported, explain_lateness(*undecided, facts[i]), ", as a model with state must");
+    models.push_back({sources[i].name, &std::get<ir::Model>(imports[i]), sources[i].ties});
+  }
+  return resolve_ties(models);
+}
+
 std::vector<MethodSource> only_method(onnx::Source source) {
   std::vector<MethodSource> sources(1);
   sources[0].source = std::move(source);
@@ -162,6 +173,8 @@ Model::Model(std::vector<MethodSource> sources, const LoadOptions& options)
     stopwatch.lap("cache");
   }
 
+  std::vector<Tie> ties;
+  for (const MethodSource& method : sources) ties.insert(ties.end(), method.ties.begin(), method.ties.end());
   std::vector<Imported> imports;
   std::vector<Method::Facts> facts;
   std::vector<std::string> node_names;
@@ -170,8 +183,12 @@ Model::Model(std::vector<MethodSource> sources, const LoadOptions& options)
       facts.push_back({method.name, method.source.path, std::move(imported.operator_counts)});
       std::ranges::move(imported.node_names, std::back_inserter(node_names));
     };
-    std::visit(take_facts, imports.emplace_back(onnx::import_model(method.source, known_inputs(method))));
+    onnx::KnownInputs known = known_inputs(method);
+    known.is_state = [&ties](std::string_view input) { return may_be_tied(ties, input); };
+    std::visit(take_facts, imports.emplace_back(onnx::import_model(method.source, known)));
   }
+  const std::vector<StateUse> state =
+      ties.empty() ? std::vector<StateUse>(sources.size()) : state_uses(sources, imports, facts);
   stopwatch.lap("import");
   target->wishes = partition::Wishes(options.placement, std::exchange(node_names, {}), target->backends);
 
@@ -180,7 +197,7 @@ Model::Model(std::vector<MethodSource> sources, const LoadOptions& options)
   for (size_t i = 0; i < sources.size(); ++i) {
     if (auto* model = std::get_if<ir::Model>(&imports[i])) {
       sources[i] = {};
-      reports[i] = compilation.add(facts[i], std::move(*model));
+      reports[i] = compilation.add(facts[i], std::move(*model), state[i]);
       continue;
     }
     const auto compile_late = [this, target, known = facts[i]](ir::Model model) {

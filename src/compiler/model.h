@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "compiler/method.h"
+#include "compiler/ties.h"
 #include "partition/placement.h"
 
 namespace sprat::compiler {
@@ -41,6 +42,8 @@ struct MethodSource {
   /// Fixes the values of any of its inputs, which then are inputs no longer.
   std::map<std::string, ir::Tensor> values;
   onnx::Taps taps;
+  /// These outputs become state, and so do their inputs in every method.
+  std::vector<Tie> ties;
 };
 
 /// Its methods share one thread pool, one context on each back end, and their equal weights. Safe from any

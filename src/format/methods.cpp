@@ -24,6 +24,9 @@ class MethodWriter {
     ports(method.signature.inputs());
     ports(method.signature.outputs());
     routine(method.body);
+    if (!method.has_state()) return;
+    state(method.state_inputs);
+    state(method.state_outputs);
   }
 
  private:
@@ -41,11 +44,24 @@ class MethodWriter {
         out_.text(spec.form);
       }
       out_.dtype(*spec.dtype);
-      list(*spec.shape, [&](const runtime::DeclaredSize& size) {
-        const auto* name = std::get_if<std::string>(&size);
-        out_.flag(name != nullptr);
-        name ? out_.text(*name) : out_.number(std::get<int64_t>(size));
-      });
+      sizes(*spec.shape);
+    });
+  }
+
+  void state(const std::vector<runtime::StateTensor>& tensors) {
+    list(tensors, [&](const runtime::StateTensor& tensor) {
+      out_.text(tensor.name);
+      out_.dtype(tensor.dtype);
+      sizes(tensor.sizes);
+      out_.number(tensor.axis);
+    });
+  }
+
+  void sizes(const std::vector<runtime::DeclaredSize>& declared) {
+    list(declared, [&](const runtime::DeclaredSize& size) {
+      const auto* name = std::get_if<std::string>(&size);
+      out_.flag(name != nullptr);
+      name ? out_.text(*name) : out_.number(std::get<int64_t>(size));
     });
   }
 
@@ -121,7 +137,11 @@ class RoutineReader {
 
   runtime::Method method() {
     std::string name(in_.text());
-    return {std::move(name), runtime::Signature{ports(), ports()}, routine()};
+    runtime::Method method = {std::move(name), runtime::Signature{ports(), ports()}, routine()};
+    if (in_.remaining() == 0) return method;
+    method.state_inputs = state();
+    method.state_outputs = state();
+    return method;
   }
 
  private:
@@ -134,9 +154,6 @@ class RoutineReader {
   }
 
   std::vector<runtime::TensorSpec> ports() {
-    const auto size = [&] {
-      return in_.flag() ? runtime::DeclaredSize(std::string(in_.text())) : runtime::DeclaredSize(in_.size());
-    };
     return list([&] {
       runtime::TensorSpec spec{std::string(in_.text())};
       std::string_view type = in_.name();
@@ -146,8 +163,18 @@ class RoutineReader {
       }
       spec.dtype = dtype_named(type);
       if (!spec.dtype) ir::fail_unknown("element type", type);
-      spec.shape = list(size);
+      spec.shape = sizes();
       return spec;
+    });
+  }
+
+  std::vector<runtime::StateTensor> state() {
+    return list([&] { return runtime::StateTensor{std::string(in_.text()), in_.dtype(), sizes(), in_.number()}; });
+  }
+
+  std::vector<runtime::DeclaredSize> sizes() {
+    return list([&] {
+      return in_.flag() ? runtime::DeclaredSize(std::string(in_.text())) : runtime::DeclaredSize(in_.size());
     });
   }
 

@@ -1,5 +1,7 @@
 #include "format/structure.h"
 
+#include <algorithm>
+
 #include "base/arithmetic.h"
 #include "base/checksum.h"
 #include "format/methods.h"
@@ -10,8 +12,10 @@ namespace sprat::format {
 namespace {
 
 // Settings go by name, so that a release can add one without a new version of the format.
-void write_settings(ByteWriter& out, const runtime::Settings& settings) {
+void write_settings(ByteWriter& out, const runtime::Settings& settings, bool has_state) {
   std::vector<std::pair<std::string_view, int64_t>> entries;
+  // So that a release without state says that it is too old, and not that the methods are damaged.
+  if (has_state) entries.emplace_back("state", 1);
   if (settings.threads) entries.emplace_back("threads", *settings.threads);
   if (settings.seed) entries.emplace_back("seed", *settings.seed);
   if (settings.memory_limit) entries.emplace_back("memory_limit", *settings.memory_limit);
@@ -38,6 +42,8 @@ runtime::Settings read_settings(ByteReader& in) {
       settings.strict = in.flag();
     } else if (name == "verify_weights") {
       settings.verify_weights = in.flag();
+    } else if (name == "state") {
+      in.flag();
     } else {
       ir::fail_unknown("setting", name);
     }
@@ -186,7 +192,7 @@ std::vector<std::vector<size_t>> Structure::callers(size_t context_count) const 
 
 std::vector<std::byte> write_structure(const Structure& structure) {
   ByteWriter out;
-  write_settings(out, structure.settings);
+  write_settings(out, structure.settings, std::ranges::any_of(structure.methods, &runtime::Method::has_state));
   out.number(structure.compile_options.size());
   for (const auto& [name, value] : structure.compile_options) {
     out.text(name);

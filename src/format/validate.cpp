@@ -7,6 +7,7 @@
 #include "base/arithmetic.h"
 #include "base/signal.h"
 #include "ir/symbol_scope.h"
+#include "runtime/state.h"
 
 namespace sprat::format {
 namespace {
@@ -176,8 +177,12 @@ class RoutineChecker {
   std::vector<bool> defined_;
 };
 
-void check_ports(std::span<const runtime::TensorSpec> specs, std::span<const SlotId> ids,
-                 const Routine& body) {
+void check_ports(std::vector<runtime::TensorSpec> specs, std::span<const runtime::StateTensor> state,
+                 std::span<const SlotId> ids, const Routine& body) {
+  for (const auto& [name, dtype, sizes, axis] : state) {
+    insist(axis == 0 || axis < sizes.size(), "state ", in_quotes(name), " has no axis ", axis);
+    specs.push_back({name, dtype, sizes});
+  }
   const auto agree = [](const runtime::DeclaredSize& declared, const ir::Dim& size) {
     const int64_t* fixed = std::get_if<int64_t>(&declared);
     return fixed ? size == *fixed : !size.is_constant();
@@ -237,10 +242,10 @@ void validate(const Structure& structure) {
   std::set<std::string_view> names;
   std::vector<size_t> calls(structure.homes.size());
   size_t constants = 0;
-  for (const auto& [name, signature, body] : structure.methods) {
+  for (const auto& [name, signature, body, state_inputs, state_outputs] : structure.methods) {
     insist(!name.empty() && names.insert(name).second, "a method's name is empty, or another's too");
-    check_ports(signature.inputs(), body.inputs, body);
-    check_ports(signature.outputs(), body.outputs, body);
+    check_ports(signature.inputs(), state_inputs, body.inputs, body);
+    check_ports(signature.outputs(), state_outputs, body.outputs, body);
     ir::SymbolScope scope;
     RoutineChecker(body, scope).run();
 
@@ -255,6 +260,7 @@ void validate(const Structure& structure) {
       }
     });
   }
+  runtime::state_tensors(structure.methods);
   insist(constants == structure.constants.size(), "there are elements for no constant");
   insist(std::ranges::count(calls, size_t{1}) == std::ssize(calls), "a part has no call, or several");
 }

@@ -185,12 +185,25 @@ class Importer {
     }
   }
 
+  // Only state shares a symbol. Two inputs that the caller gives may differ where their names agree.
+  ir::Dim input_size(const ValueInfoProto& input, const std::string& name, int64_t size) {
+    const bool is_state = known_.is_state && known_.is_state(input.name);
+    const auto shared = named_sizes_.find(name);
+    if (size < 0 && shared != named_sizes_.end() && (is_state || shared->second.is_only_states)) {
+      shared->second.is_only_states = shared->second.is_only_states && is_state;
+      return shared->second.size;
+    }
+    ir::Dim own = size < 0 ? context_.ledger.symbols.add({.name = name}) : size;
+    if (!is_placeholder(name)) named_sizes_.emplace(name, NamedSize{own, is_state});
+    return own;
+  }
+
   ir::Value* add_input(ir::Graph& graph, const ValueInfoProto& input) {
     ir::TensorType type{.dtype = dtype_from(input.data_type)};
     const ir::Ints sizes = shape_of(input).value();
     for (size_t axis = 0; axis < sizes.size(); ++axis) {
       const std::string name = axis < input.axis_names.size() ? input.axis_names[axis] : "";
-      type.shape.push_back(sizes[axis] < 0 ? context_.ledger.symbols.add({.name = name}) : sizes[axis]);
+      type.shape.push_back(input_size(input, name, sizes[axis]));
     }
     ir::Value* value = graph.add_input(std::move(type), std::string(input.name));
     context_.ledger.symbols.bind_to(value);
@@ -272,6 +285,11 @@ class Importer {
   std::vector<const ValueInfoProto*> inputs_;
   ModelContext context_;
   Inventory inventory_;
+  struct NamedSize {
+    ir::Dim size;
+    bool is_only_states = false;
+  };
+  std::map<std::string, NamedSize> named_sizes_;
 };
 
 }  // namespace

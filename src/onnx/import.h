@@ -1,6 +1,7 @@
 // ONNX file to graph.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -40,6 +41,8 @@ struct KnownInputs {
   Taps taps;
   /// As a run has shown them.
   std::map<std::string, ir::Ints> run_shapes;
+  /// The sizes of an input for which this holds are those of the other inputs' axes of the same names.
+  std::function<bool(std::string_view input)> is_state;
 };
 
 /// An input or output as the file declares it. A size is negative if dynamic.

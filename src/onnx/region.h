@@ -34,6 +34,11 @@ class SymbolTable {
 
 std::vector<ir::Symbol> symbols_of(const ir::Dim& dim);
 
+/// Some converters give every unknown size the same name, which then says nothing.
+inline bool is_placeholder(std::string_view name) {
+  return name.empty() || name == "?" || name == "None" || name == "-1";
+}
+
 /// What the regions of one model share.
 struct Ledger {
   SymbolTable symbols;

@@ -15,6 +15,7 @@
 #include "passes/fuse_attention.h"
 #include "passes/fuse_normalize.h"
 #include "passes/fuse_softmax.h"
+#include "passes/group_queries.h"
 #include "passes/merge_duplicates.h"
 #include "passes/merge_scales.h"
 #include "passes/rank/narrow_layout.h"
@@ -50,6 +51,7 @@ std::vector<Pass> pipeline(const PipelineOptions& options) {
   const Pass softmaxes{"fuse_softmax", fuse_softmax};
   const Pass activations{"fuse_activations", fuse_activations};
   const Pass attention{"fuse_attention", fuse_attention};
+  const Pass groups{"group_queries", group_queries};
   const Pass channels_last{"use_channels_last", use_channels_last};
   const Pass transposes{"cancel_transposes", cancel_transposes};
   const Pass scale_chains{"merge_scales", merge_scales};
@@ -73,7 +75,7 @@ std::vector<Pass> pipeline(const PipelineOptions& options) {
   // drops broadcasts that folding would fill in.
   then({dead_code, algebra, duplicates, constants, quantization, layout, algebra, constants, duplicates});
   // Patterns come before the folding of scales, which would hide their constants.
-  then({norms, softmaxes, activations, attention, layout, pads, scales});
+  then({norms, softmaxes, activations, attention, layout, groups, pads, scales});
   if (options.widen_halves) then({halves, constants});
   if (options.channels_last) then({channels_last});
   // The transposes that are left go onto the integers.

@@ -24,6 +24,12 @@ Held Held::on_device(std::shared_ptr<backend::DeviceMemory> memory, DType dtype,
   return held;
 }
 
+Held Held::in_state(State::Cell& cell, std::span<const int64_t> shape) {
+  Held held({}, shape);
+  held.cell_ = &cell;
+  return held;
+}
+
 backend::DeviceMemory* Held::memory_in(const backend::MemorySpace* space) const {
   return resident_ && &resident_->memory->space() == space ? resident_->memory.get() : nullptr;
 }
@@ -150,8 +156,13 @@ void Frame::check_sizes(std::span<const SlotId> ids, const Control* control) con
 
     const std::string shapes = cat("the shape [", join(actual), "] where [",
                                    join(ir::evaluate(declared, machine_.sizes)), "] is needed");
-    const std::string inputs = machine_.signature.describe(machine_.inputs);
+    const std::string inputs = machine_.describe_inputs();
     if (control) fail(ErrorCode::invalid_input, control->origin, ": a value has ", shapes, "; ", inputs);
+    if (i >= machine_.inputs.size()) {
+      fail(ErrorCode::invalid_input, "state ",
+           in_quotes(machine_.method.state_inputs[i - machine_.inputs.size()].name),
+           " does not match the other sizes, so give inputs that fit it, or reset it; ", inputs);
+    }
     fail(ErrorCode::invalid_input, "input ", in_quotes(machine_.signature.inputs()[i].name), ": it has ",
          shapes, " to match the other sizes; ", inputs);
   }
@@ -162,7 +173,7 @@ StagePlan& Frame::plan_for(const Stage& stage, PlanCache& plans) {
   try {
     return plans.keep(plan_stage(machine_.program, routine_, stage, machine_.sizes, machine_.pool.threads()));
   } catch (const Error& error) {
-    fail(error.code(), error.what(), "; ", machine_.signature.describe(machine_.inputs));
+    fail(error.code(), error.what(), "; ", machine_.describe_inputs());
   }
 }
 
@@ -170,6 +181,13 @@ void Frame::place_in_block_or_on_device(const StagePlan::Result& result) {
   const Slot& slot = routine_.slots[result.slot];
   const DType dtype = slot.type.dtype;
   Held& held = slots_[result.slot];
+  if (extend_state(result)) return;
+  if (slot.home == Home::caller && slot.output >= machine_.signature.outputs().size()) {
+    Pages& spare = machine_.cell_of_output(slot.output).spare;
+    spare.reserve(result.bytes);
+    held = {Buffer(spare.data()), result.shape};
+    return;
+  }
   const bool wanted_on_device = slot.home == Home::caller && machine_.outputs->wants_on_device(slot.output);
   if (slot.stays_on_device) {
     held = Held::on_device(slot.space->allocate(result.bytes), dtype, result.shape);
@@ -188,9 +206,10 @@ void Frame::run_parts(const Stage& stage, StagePlan& plan) {
   const Buffer scratch = machine_.arena.take(plan.scratch_bytes);
   for (const StagePlan::Result& result : plan.results) {
     const Slot& slot = routine_.slots[result.slot];
+    if (slots_[result.slot].cell() != nullptr) continue;
     if (slot.home == Home::scratch && !slot.stays_on_device) {
       slots_[result.slot] = {Buffer(scratch.data() + result.offset), result.shape};
-    } else if (slot.home == Home::caller && !machine_.outputs->wants_on_device(slot.output)) {
+    } else if (slot.home == Home::caller && slot.output < machine_.signature.outputs().size() && !machine_.outputs->wants_on_device(slot.output)) {
       std::byte* provided =
           machine_.outputs->provide(slot.output, slot.type.dtype, result.shape, result.bytes);
       slots_[result.slot] = {Buffer(provided), result.shape};

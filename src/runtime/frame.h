@@ -9,12 +9,14 @@
 #include "runtime/output_sink.h"
 #include "runtime/profile.h"
 #include "runtime/stage_plan.h"
+#include "runtime/state.h"
 
 namespace sprat::runtime {
 
 /// What the frames of one session share.
 struct Machine {
   const Program& program;
+  const Method& method;
   const Signature& signature;
   ThreadPool& pool;
   Arena arena;
@@ -26,6 +28,12 @@ struct Machine {
   std::span<const host::ConstArray> inputs;
   OutputSink* outputs = nullptr;
   Profile* profile = nullptr;
+  State* state = nullptr;
+
+  /// For an output of the body that the signature lacks.
+  State::Cell& cell_of_output(size_t output) const;
+  /// For errors.
+  std::string describe_inputs() const;
 
   /// Asks `outputs` for it, and checks what that gives. `space` is null for any of the program's.
   std::shared_ptr<backend::DeviceMemory> output_on_device(size_t output, DType dtype,
@@ -45,10 +53,15 @@ class Held {
 
   static Held on_device(std::shared_ptr<backend::DeviceMemory> memory, DType dtype,
                         std::span<const int64_t> shape);
+  /// At the start of the cell's elements, wherever those move.
+  static Held in_state(State::Cell& cell, std::span<const int64_t> shape);
 
+  State::Cell* cell() const { return cell_; }
   const Buffer& buffer() const { return buffer_; }
   /// On the host. One that lies on a device is downloaded, once for all its copies.
-  std::byte* data() const { return resident_ ? resident_->on_host() : buffer_.data(); }
+  std::byte* data() const {
+ if (cell_) return cell_->elements.data();
+ return resident_ ? resident_->on_host() : buffer_.data(); }
   /// Null unless it lies in that space.
   backend::DeviceMemory* memory_in(const backend::MemorySpace* space) const;
   bool is_on_device() const { return resident_ != nullptr; }
@@ -57,6 +70,7 @@ class Held {
   void release() {
     buffer_ = {};
     resident_.reset();
+    cell_ = nullptr;
   }
 
  private:
@@ -69,6 +83,7 @@ class Held {
 
   Buffer buffer_;
   std::shared_ptr<Resident> resident_;
+  State::Cell* cell_ = nullptr;
   size_t rank_ = 0;
   std::array<int64_t, ir::kMaxRank> sizes_{};
 };
@@ -84,6 +99,11 @@ class Frame {
   void run(const Control* caller);
   const Held& output(size_t index) const { return slots_[routine_.outputs[index]]; }
   void release_outputs();
+
+  // For a method's body. The first comes after the other inputs are set. The second changes the state
+  // wholly or not at all.
+  void read_state();
+  void write_state();
 
   /// Lets go of whatever a failed run still holds.
   void abandon();
@@ -110,6 +130,7 @@ class Frame {
   void check_sizes(std::span<const SlotId> ids, const Control* control) const;
   StagePlan& plan_for(const Stage& stage, PlanCache& plans);
   void place_in_block_or_on_device(const StagePlan::Result& result);
+  bool extend_state(const StagePlan::Result& result);
   void run_parts(const Stage& stage, StagePlan& plan);
   void call_part(const PartCall& call, backend::BoundPart& bound, std::byte* workspace);
 

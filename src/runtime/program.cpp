@@ -18,6 +18,19 @@ int64_t constant_bytes(const Routine& routine, std::set<const std::byte*>& seen)
   return bytes;
 }
 
+void find_extensions(Routine& routine, std::span<const CompiledPart> parts) {
+  for (Stage& stage : routine.stages) {
+    for (const PartCall& call : stage.calls) {
+      for (size_t i = 0; i < call.outputs.size(); ++i) {
+        const std::optional<size_t> input = parts[call.part].part->input_extended_by(i);
+        routine.slots[call.outputs[i]].extends = input ? std::optional(call.inputs[*input]) : std::nullopt;
+      }
+    }
+    if (!stage.control) continue;
+    for (Routine& region : stage.control->regions) find_extensions(region, parts);
+  }
+}
+
 }  // namespace
 
 Program::Program(ProgramSpec spec) : spec_(std::move(spec)) {
@@ -33,7 +46,10 @@ Program::Program(ProgramSpec spec) : spec_(std::move(spec)) {
     const backend::MemorySpace* space = spaces.emplace_back(part.part->space());
     if (space && std::ranges::count(spaces_, space) == 0) spaces_.push_back(space);
   }
-  for (Method& method : spec_.methods) plan_residence(method.body, spaces);
+  for (Method& method : spec_.methods) {
+    plan_residence(method.body, spaces);
+    find_extensions(method.body, parts_);
+  }
 }
 
 void Program::trim() const {

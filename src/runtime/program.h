@@ -16,10 +16,25 @@ namespace sprat::runtime {
 
 inline constexpr std::string_view kMainMethod = "main";
 
+/// A tensor that lasts from run to run: see State.
+struct StateTensor {
+  /// That of the model's input.
+  std::string name;
+  DType dtype = DType::f32;
+  /// As it is stored: with the model's `axis` moved to the front, so that it grows at its end.
+  std::vector<DeclaredSize> sizes;
+  size_t axis = 0;
+};
+
 struct Method {
   std::string name;
   Signature signature;
   Routine body;
+  /// The body takes and gives these after those of the signature.
+  std::vector<StateTensor> state_inputs;
+  std::vector<StateTensor> state_outputs;
+
+  bool has_state() const { return !state_inputs.empty() || !state_outputs.empty(); }
 };
 
 /// All that a program has on one back end.

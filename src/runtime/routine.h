@@ -46,6 +46,9 @@ struct Slot {
   const backend::MemorySpace* space = nullptr;
   /// It lies there, and comes to the host only if something reads it on the host.
   bool stays_on_device = false;
+
+  /// Set by the Program: the slot that it may begin with in place. See Part::input_extended_by.
+  std::optional<SlotId> extends;
 };
 
 struct Constant {

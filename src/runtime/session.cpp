@@ -42,18 +42,18 @@ void print_profile(std::string_view method, const Profile& profile, const backen
 
 }  // namespace
 
-struct Session::State {
-  State(std::shared_ptr<const Program> shared, ThreadPool& pool, std::string_view name)
+struct Session::Inner {
+  Inner(std::shared_ptr<const Program> shared, ThreadPool& pool, std::string_view name)
       : program(std::move(shared)),
         method(program->method(name)),
-        machine{.program = *program, .signature = method.signature, .pool = pool},
+        machine{.program = *program, .method = method, .signature = method.signature, .pool = pool},
         frame(machine, method.body) {
     machine.arena.limit(program->spec().settings.memory_limit.value_or(0));
   }
 
   // Copies the outputs that no part wrote in place: inputs, constants, twins and the results of regions.
   void copy_other_outputs(OutputSink& outputs) const {
-    for (size_t i = 0; i < method.body.outputs.size(); ++i) {
+    for (size_t i = 0; i < method.signature.outputs().size(); ++i) {
       const Slot& slot = method.body.slots[method.body.outputs[i]];
       const Held& value = frame.output(i);
       const bool wanted_on_device = outputs.wants_on_device(i);
@@ -67,6 +67,16 @@ struct Session::State {
       const auto memory = machine.output_on_device(i, dtype, value.shape(), nullptr);
       backend::DeviceMemory* source = value.memory_in(&memory->space());
       source ? memory->copy(*source, bytes) : memory->upload(value.data(), bytes);
+    }
+  }
+
+  void check_state(const State* state) const {
+    if (state == nullptr && method.has_state()) {
+      fail(ErrorCode::invalid_argument, "the method ", in_quotes(method.name),
+           " has inputs or outputs that are tied as state; make a state for the model, and give it to the run");
+    }
+    if (state != nullptr && !state->belongs_to(program)) {
+      fail(ErrorCode::invalid_argument, "the state is that of another model; make one for this");
     }
   }
 
@@ -87,29 +97,34 @@ struct Session::State {
 };
 
 Session::Session(std::shared_ptr<const Program> program, ThreadPool& pool, std::string_view method)
-    : state_(std::make_unique<State>(std::move(program), pool, method)) {}
+    : inner_(std::make_unique<Inner>(std::move(program), pool, method)) {}
 Session::Session(Session&&) noexcept = default;
 Session& Session::operator=(Session&&) noexcept = default;
 Session::~Session() = default;
 
 void Session::run(std::span<const host::ConstArray> inputs, OutputSink& outputs, Profile* profile,
-                  std::span<const std::shared_ptr<backend::DeviceMemory>> on_device) {
+                  std::span<const std::shared_ptr<backend::DeviceMemory>> on_device, State* state) {
   if (!profile && prints_profiles()) {
     Profile own;
-    run(inputs, outputs, &own, on_device);
-    return print_profile(state_->method.name, own, state_->statistics);
+    run(inputs, outputs, &own, on_device, state);
+    return print_profile(inner_->method.name, own, inner_->statistics);
   }
-  const backend::StatisticsScope counting(state_->statistics = {});
-  state_->method.signature.check(inputs);
-  state_->machine.inputs = inputs;
-  state_->machine.outputs = &outputs;
-  state_->machine.profile = profile;
-  Frame& frame = state_->frame;
+  const backend::StatisticsScope counting(inner_->statistics = {});
+  inner_->method.signature.check(inputs);
+  inner_->check_state(state);
+  const State::Claim claim(state);
+  inner_->machine.state = state;
+  inner_->machine.inputs = inputs;
+  inner_->machine.outputs = &outputs;
+  inner_->machine.profile = profile;
+  Frame& frame = inner_->frame;
   try {
     for (size_t i = 0; i < inputs.size(); ++i)
-      frame.input(i) = state_->held_input(i, on_device.empty() ? nullptr : on_device[i]);
+      frame.input(i) = inner_->held_input(i, on_device.empty() ? nullptr : on_device[i]);
+    frame.read_state();
     frame.run(nullptr);
-    state_->copy_other_outputs(outputs);
+    inner_->copy_other_outputs(outputs);
+    frame.write_state();
     frame.release_outputs();
   } catch (...) {
     frame.abandon();
@@ -125,24 +140,24 @@ std::vector<ir::Tensor> Session::run(const std::vector<ir::Tensor>& inputs) {
     const ir::Tensor& tensor = aligned.emplace_back(input.aligned());
     arrays.push_back({tensor.dtype(), tensor.shape(), tensor.bytes().data()});
   }
-  NewTensors outputs(state_->method.body.outputs.size());
+  NewTensors outputs(inner_->method.signature.outputs().size());
   run(arrays, outputs);
   return std::move(outputs.tensors);
 }
 
-const backend::Statistics& Session::statistics() const { return state_->statistics; }
+const backend::Statistics& Session::statistics() const { return inner_->statistics; }
 
-int64_t Session::arena_bytes() const { return state_->machine.arena.capacity(); }
+int64_t Session::arena_bytes() const { return inner_->machine.arena.capacity(); }
 
 void Session::limit_memory(int64_t bytes) {
   Settings{.memory_limit = bytes}.check();
-  state_->machine.arena.limit(bytes);
+  inner_->machine.arena.limit(bytes);
 }
 
 void Session::trim() {
-  state_->frame.forget_plans();
-  state_->machine.arena.trim();
-  state_->program->trim();
+  inner_->frame.forget_plans();
+  inner_->machine.arena.trim();
+  inner_->program->trim();
 }
 
 }  // namespace sprat::runtime

@@ -10,10 +10,11 @@
 #include "runtime/output_sink.h"
 #include "runtime/profile.h"
 #include "runtime/program.h"
+#include "runtime/state.h"
 
 namespace sprat::runtime {
 
-/// The state of one run at a time of one method: its arena, and its plans for the sizes that it met last.
+/// What serves one run at a time of one method: its arena, and its plans for the sizes that it met last.
 /// Threads that run at once need one each, and may share the program and the pool.
 class Session {
  public:
@@ -26,8 +27,9 @@ class Session {
   /// Takes the inputs in the signature's order, and reads them in place. With sizes that it has met lately
   /// and no profile, it allocates nothing. After an error the outputs hold nothing of use, and the session
   /// is as good as before. `on_device` is empty, or has for each input its memory if it lies on a device.
+  /// A method that has state needs `state`, which changes only if the run succeeds.
   void run(std::span<const host::ConstArray> inputs, OutputSink& outputs, Profile* profile = nullptr,
-           std::span<const std::shared_ptr<backend::DeviceMemory>> on_device = {});
+           std::span<const std::shared_ptr<backend::DeviceMemory>> on_device = {}, State* state = nullptr);
 
   /// The same, into new tensors.
   std::vector<ir::Tensor> run(const std::vector<ir::Tensor>& inputs);
@@ -41,8 +43,8 @@ class Session {
   void trim();
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  struct Inner;
+  std::unique_ptr<Inner> inner_;
 };
 
 }  // namespace sprat::runtime

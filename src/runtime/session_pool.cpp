@@ -8,7 +8,7 @@ SessionPool::SessionPool(std::shared_ptr<const Program> program, ThreadPool& poo
 }
 
 void SessionPool::run(std::span<const Feed> feeds, OutputSink& outputs, Profile* profile,
-                      std::string_view place) {
+                      std::string_view place, State* state) {
   struct Loan {
     ~Loan() { lender.give_back(runner); }
     SessionPool& lender;
@@ -18,7 +18,7 @@ void SessionPool::run(std::span<const Feed> feeds, OutputSink& outputs, Profile*
   method_.signature.arrange(feeds, loan.runner.inputs);
   method_.signature.arrange_on_device(feeds, loan.runner.on_device);
   try {
-    loan.runner.session.run(loan.runner.inputs, outputs, profile, loan.runner.on_device);
+    loan.runner.session.run(loan.runner.inputs, outputs, profile, loan.runner.on_device, state);
   } catch (const Error& error) {
     if (place.empty()) throw;
     throw error.within(place);

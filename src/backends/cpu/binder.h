@@ -37,6 +37,8 @@ struct LoweredPart {
   std::vector<Slot> inputs;
   std::vector<Step> steps;
   std::vector<Slot> outputs;
+  /// By output; see Part::input_extended_by.
+  std::vector<std::optional<size_t>> extended_inputs;
 };
 
 class Binder {

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <numeric>
 
+#include "backend/statistics.h"
 #include "backends/cpu/parallel.h"
 
 namespace sprat::cpu {
@@ -134,7 +135,9 @@ class Copy {
 void emit_copy(Binder& binder, const View& from, const View& to) {
   if (from.size() == 0) return;
   const Copy copy(binder.kernels(), from, to);
-  binder.emit(copy.name(), {from, to}, [copy](const Frame& frame) {
+  binder.emit(copy.name(), {from, to}, [copy, bytes = from.size() * size_of(from.dtype)](const Frame& frame) {
+    if (frame.at(0) == frame.at(1)) return;  // A state that grows in place.
+    backend::statistics().copied_bytes += bytes;
     copy.run(frame.at<std::byte>(0), frame.at<std::byte>(1), frame.pool());
   });
 }

@@ -72,6 +72,10 @@ class CpuPart final : public backend::Part {
     return Binder::bind(part_, kernels_, weights_, sizes, threads);
   }
 
+  std::optional<size_t> input_extended_by(size_t output) const override {
+    return part_.extended_inputs.at(output);
+  }
+
  private:
   LoweredPart part_;
   const KernelSet& kernels_;

@@ -14,6 +14,16 @@ bool is_large_table(const ir::Value* value) {
          });
 }
 
+// A concat writes straight into its output, and a copy of a tensor onto itself is skipped.
+std::optional<size_t> input_at_start_of(const ir::Value* output, std::span<ir::Value* const> inputs) {
+  const ir::Node* node = output->producer();
+  if (node == nullptr || node->op() != ir::Op::concat || node->attrs<ir::AxisAttrs>().axis != 0)
+    return std::nullopt;
+  const auto input = std::ranges::find(inputs, node->input(0));
+  if (input == inputs.end()) return std::nullopt;
+  return input - inputs.begin();
+}
+
 }  // namespace
 
 Lowering::Lowering(const ir::Graph& graph, const KernelSet& kernels, Weights& weights)
@@ -46,6 +56,8 @@ void Lowering::add_step(const ir::Value* result, ir::Origin origin, BindFunction
 
 LoweredPart Lowering::finish() && {
   part_.outputs = slots(graph_.outputs());
+  for (const ir::Value* output : graph_.outputs())
+    part_.extended_inputs.push_back(input_at_start_of(output, graph_.inputs()));
   weights_.end_part();
   return std::move(part_);
 }

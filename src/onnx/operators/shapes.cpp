@@ -63,9 +63,7 @@ bool equal_by_names(const SymbolTable& table, const Dim& a, const Dim& b) {
   std::vector<std::string_view> names;
   names.reserve(symbols.size());
   for (const ir::Symbol symbol : symbols) names.emplace_back(table[symbol].name);
-  // Some converters give every unknown size one of these.
-  constexpr std::array<std::string_view, 4> kPlaceholders = {"", "?", "None", "-1"};
-  if (std::ranges::find_first_of(names, kPlaceholders) != names.end()) return false;
+  if (std::ranges::any_of(names, is_placeholder)) return false;
 
   // Sizes that broadcast together are equal in any run that works, even where one is cut at a maximum length.
   const Dim both = ir::broadcast(a, b);

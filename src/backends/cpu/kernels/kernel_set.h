@@ -130,10 +130,11 @@ struct AttentionBlock {
 
   const float* q = nullptr;
   int64_t q_stride = 0;
-  /// Dense, [keys][depth].
+  /// [keys][depth], dense for `attend`.
   const float* k = nullptr;
-  /// [value_depth][keys]
-  const float* v_transposed = nullptr;
+  int64_t k_stride = 0;
+  /// [value_depth][keys] for `attend`, and [keys][value_depth] for `attend_rows`.
+  const float* v = nullptr;
   int64_t v_stride = 0;
   /// [queries][keys], or null.
   const float* mask = nullptr;
@@ -147,6 +148,8 @@ struct AttentionBlock {
   float* scratch = nullptr;
 };
 
+/// The most queries of `attend_rows`, whose value_depth is a multiple of kPanel.
+inline constexpr int64_t kFewQueries = 4;
 /// The most keys whose scores exist at once: few enough to stay in the nearest caches.
 inline constexpr int64_t kKeyBlock = 256;
 /// A fraction of a millisecond's work, after which attention asks for the signal.
@@ -212,6 +215,7 @@ struct KernelSet {
   WinogradKernels winograd2;
   WinogradKernels winograd4;
   void (*attend)(const AttentionBlock&);
+  void (*attend_rows)(const AttentionBlock&);
   void (*normalize)(const NormalizeRows&);
   void (*softmax)(const float* input, float* output, int64_t rows, int64_t length, bool logarithm);
   void (*fold_rows)(Fold fold, const float* input, int64_t rows, int64_t length, float divisor,

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <numeric>
 
+#include "backend/statistics.h"
 #include "backends/cpu/copy.h"
 #include "backends/cpu/ops/ops.h"
 #include "backends/cpu/parallel.h"
@@ -22,17 +23,20 @@ class Attention {
   /// The views are in the order of Operand, with their batch axes broadcast.
   Attention(const KernelSet& kernels, const ir::AttentionAttrs& attrs, std::vector<View> views)
       : kernels_(&kernels), views_(std::move(views)), batch_axes_(views_[kQ].rank() - 2) {
+    in_place_ = views_[kQ].shape[batch_axes_] <= kFewQueries && views_[kV].shape.back() % kPanel == 0;
+    if (in_place_) take_shared_heads_as_queries();
     sizes_ = {.queries = views_[kQ].shape[batch_axes_],
               .keys = views_[kK].shape[batch_axes_],
               .depth = views_[kK].shape.back(),
               .value_depth = views_[kV].shape.back(),
               .q_stride = row_stride(kQ),
+              .k_stride = row_stride(kK),
               .mask_stride = views_[kMask].buffer < 0 ? 0 : row_stride(kMask),
               .scale = attrs.scale,
               .zero_nan_weights = attrs.zero_nan_weights,
               .output_stride = row_stride(kResult)};
     // An odd number of cache lines, so that neighbouring rows fall into different sets.
-    sizes_.v_stride = round_up(sizes_.keys, kPanel) | kPanel;
+    sizes_.v_stride = in_place_ ? row_stride(kV) : round_up(sizes_.keys, kPanel) | kPanel;
     heads_ = views_[kResult].size() / (sizes_.queries * sizes_.value_depth);
   }
 
@@ -42,11 +46,14 @@ class Attention {
 
   /// For each thread: which head it holds, that head's keys and values, and the kernel's own.
   int64_t scratch_floats() const {
+    if (in_place_) return round_up((sizes_.depth + kKeyBlock) * kFewQueries, kPanel);
     return kPanel + key_floats() + sizes_.value_depth * sizes_.v_stride +
            (sizes_.depth + sizes_.value_depth + kKeyBlock) * kernels_->tile_columns;
   }
 
   void operator()(const Frame& frame) const {
+    if (in_place_) return run_in_place(frame);
+    backend::statistics().copied_bytes += heads_ * sizes_.keys * (sizes_.depth + sizes_.value_depth) * size_of(DType::f32);
     const auto scratch_of = [&](int thread) { return frame.at(kScratch) + thread * scratch_floats(); };
     const auto head_held_by = [&](int thread) -> int64_t& {
       return *reinterpret_cast<int64_t*>(scratch_of(thread));
@@ -61,28 +68,64 @@ class Attention {
       float* values = keys + key_floats();
       AttentionBlock block = sizes_;
       block.k = keys;
-      block.v_transposed = values;
+      block.v = values;
       block.scratch = values + sizes_.value_depth * sizes_.v_stride;
       for (int64_t index = begin; index < end; ++index) {
         const int64_t head = index / tiles;
         const int64_t query = index % tiles * tile;
-        const auto row_of = [&](Operand operand, int64_t row) {
-          return frame.at(operand) + offset_of(views_[operand], batch_axes_, head) +
-                 row * row_stride(operand);
-        };
         if (std::exchange(head_held_by(thread), head) != head)
-          gather_head(row_of(kK, 0), row_of(kV, 0), keys, values);
+          gather_head(row_of(frame, kK, head, 0), row_of(frame, kV, head, 0), keys, values);
         if (sizes_.keys > kKeysBetweenPolls && signal_is_due()) return;
-        block.queries = std::min(tile, sizes_.queries - query);
-        block.q = row_of(kQ, query);
-        block.mask = frame.at(kMask) ? row_of(kMask, query) : nullptr;
-        block.output = row_of(kResult, query);
+        aim(block, frame, head, query, tile);
         kernels_->attend(block);
       }
     });
   }
 
  private:
+  // Heads that have one query each and share their keys then read those once.
+  void take_shared_heads_as_queries() {
+    const int64_t heads = batch_axes_ - 1;
+    if (heads < 0 || views_[kQ].shape[batch_axes_] != 1 || views_[kK].strides[heads] != 0 ||
+        views_[kV].strides[heads] != 0) {
+      return;
+    }
+    for (const Operand operand : {kQ, kMask, kResult}) {
+      View& view = views_[operand];
+      if (view.buffer < 0) continue;
+      std::swap(view.shape[heads], view.shape[batch_axes_]);
+      std::swap(view.strides[heads], view.strides[batch_axes_]);
+    }
+    views_[kK].shape[heads] = views_[kV].shape[heads] = 1;
+  }
+
+  void run_in_place(const Frame& frame) const {
+    const int64_t tiles = divide_up(sizes_.queries, kFewQueries);
+    const int64_t cycles = sizes_.keys * (sizes_.depth + sizes_.value_depth + 16) / 2;
+    for_ranges(frame.pool(), heads_ * tiles, cycles, [&](int64_t begin, int64_t end, int thread) {
+      AttentionBlock block = sizes_;
+      block.scratch = frame.at(kScratch) + thread * scratch_floats();
+      for (int64_t index = begin; index < end; ++index) {
+        const int64_t head = index / tiles;
+        block.k = row_of(frame, kK, head, 0);
+        block.v = row_of(frame, kV, head, 0);
+        aim(block, frame, head, index % tiles * kFewQueries, kFewQueries);
+        kernels_->attend_rows(block);
+      }
+    });
+  }
+
+  void aim(AttentionBlock& block, const Frame& frame, int64_t head, int64_t query, int64_t most) const {
+    block.queries = std::min(most, sizes_.queries - query);
+    block.q = row_of(frame, kQ, head, query);
+    block.mask = frame.at(kMask) ? row_of(frame, kMask, head, query) : nullptr;
+    block.output = row_of(frame, kResult, head, query);
+  }
+
+  float* row_of(const Frame& frame, Operand operand, int64_t head, int64_t row) const {
+    return frame.at(operand) + offset_of(views_[operand], batch_axes_, head) + row * row_stride(operand);
+  }
+
   int64_t row_stride(Operand operand) const { return views_[operand].strides[batch_axes_]; }
   int64_t key_floats() const { return round_up(sizes_.keys * sizes_.depth, kPanel); }
 
@@ -107,6 +150,8 @@ class Attention {
   std::vector<View> views_;
   int64_t batch_axes_;
   int64_t heads_ = 0;
+  /// Keys and values are read where they lie.
+  bool in_place_ = false;
   AttentionBlock sizes_;
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backends/cpu/kernels/generic/attention.h"
+#include "backends/cpu/kernels/generic/attention_rows.h"
 #include "backends/cpu/kernels/generic/depthwise.h"
 #include "backends/cpu/kernels/generic/fold.h"
 #include "backends/cpu/kernels/generic/map.h"
@@ -23,6 +24,7 @@ constexpr KernelSet make_kernel_set(const char* name) {
           .winograd2 = kWinogradKernels<2>,
           .winograd4 = kWinogradKernels<4>,
           .attend = attend,
+          .attend_rows = attend_rows,
           .normalize = normalize,
           .softmax = softmax,
           .fold_rows = fold_rows,

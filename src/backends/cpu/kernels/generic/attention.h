@@ -42,7 +42,7 @@ class AttentionTile {
       weigh(count, b > 0);
       multiply({.rows = block_.value_depth,
                 .columns = Vectors * kLanes,
-                .a = block_.v_transposed + first,
+                .a = block_.v + first,
                 .a_stride = block_.v_stride,
                 .depth = count,
                 .b = scores_,
@@ -133,7 +133,7 @@ class AttentionTile {
     for (int64_t d = 0; d < block_.value_depth; ++d) {
       if (block_.keys > kKeysBetweenPolls && signal_is_due()) return;
       // Zero weights give zero, unless a value is infinite or NaN.
-      const float* values = block_.v_transposed + d * block_.v_stride;
+      const float* values = block_.v + d * block_.v_stride;
       Vec zero = {};
       each_vector(block_.keys, [&](int64_t i, auto n) { zero += load(values + i, n) * 0; });
       zero = sum_of_lanes(zero);
