@@ -73,7 +73,7 @@ SPRAT_EXPORT const char* sprat_version(void);
 
 typedef struct sprat_program sprat_program;       /* Compiled methods over one set of weights. Immutable. */
 typedef struct sprat_session sprat_session;       /* The working memory for running one method. */
-typedef struct sprat_state sprat_state; /* Tensors that last from run to run. */
+typedef struct sprat_state sprat_state;           /* Tensors that last from run to run. */
 typedef struct sprat_summary sprat_summary;       /* What a binary says of itself. */
 typedef struct sprat_device sprat_device;         /* An open back end. */
 typedef struct sprat_warm_scope sprat_warm_scope; /* Keeps devices open. */

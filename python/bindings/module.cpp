@@ -160,7 +160,8 @@ NB_MODULE(_core, module) {
       .def_prop_ro("outputs",
                    [](const Method& method) { return ports_to_python(method.signature().outputs()); })
       .def("run", run, "feeds"_a, "state"_a = nb::none())
-      .def("run_call", run_call, "feeds"_a, "resident"_a, "out"_a, "on_device"_a, "call"_a, "state"_a = nb::none())
+      .def("run_call", run_call, "feeds"_a, "resident"_a, "out"_a, "on_device"_a, "call"_a,
+           "state"_a = nb::none())
       .def("statistics", [](const Method& method) { return statistics_to_python(method.statistics()); })
       .def("describe", describe, "shapes"_a)
       .def("text", [](const Method& method) { return shown(method.text()); });

@@ -48,13 +48,14 @@ nb::dict qnn_binary(const compiler::Model& model) {
   nb::list graphs;
   for (const qnn::PartRecord& record : context.records()) graphs.append(qnn_graph(record));
 
-  for (const auto& [name, signature, body] : spec.methods) {
-    if (body.stages.size() != 1 || body.stages[0].calls.size() != 1) continue;
+  for (const runtime::Method& method : spec.methods) {
+    const runtime::Routine& body = method.body;
+    if (method.has_state() || body.stages.size() != 1 || body.stages[0].calls.size() != 1) continue;
     const runtime::PartCall& call = body.stages[0].calls[0];
     if (spec.homes[call.part] != home) continue;
     const auto index = std::ranges::count(std::span(spec.homes).first(call.part), home);
     const nb::object graph = graphs[index];
-    graph["method"] = name_to_python(name);
+    graph["method"] = name_to_python(method.name);
     graph["inputs"] = qnn_ports(context.records()[index].inputs, call.inputs, body.inputs);
     graph["outputs"] = qnn_ports(context.records()[index].outputs, call.outputs, body.outputs);
   }

@@ -48,7 +48,13 @@ class Recipe:
     def from_anywhere(self) -> "Recipe":
         """The same for a process with another working folder."""
         methods: list[_MethodSource] = [
-            (name, str(Path(self.folder, file)) if isinstance(file, str) else file, shapes, values, ties)
+            (
+                name,
+                str(Path(self.folder, file)) if isinstance(file, str) else file,
+                shapes,
+                values,
+                ties,
+            )
             for name, file, shapes, values, ties in self.methods
         ]
         return dataclasses.replace(self, methods=methods, cache="", dump_passes="")
@@ -61,7 +67,9 @@ def recipe_of(source: object, options: Mapping[str, Any], placement: "Placement"
     if (precision := options.get("precision") or "fp32") not in ("fp32", "fp16"):
         raise refusal("invalid_argument", f'precision is {precision!r}; give "fp32" or "fp16"')
     return Recipe(
-        methods=_methods_of(source, options.get("shapes"), options.get("values"), options.get("state")),
+        methods=_methods_of(
+            source, options.get("shapes"), options.get("values"), options.get("state")
+        ),
         backends=checked_backends(options.get("backends")) or ["cpu"],
         settings=checked_settings(options),
         placement=placement,
@@ -129,7 +137,9 @@ def _checked_bytes(name: str, count: object) -> int | None:
     raise refusal("invalid_argument", f"{name} is {count!r}; give a number of bytes")
 
 
-def _methods_of(source: object, shapes: object, values: object, state: object) -> list["_MethodSource"]:
+def _methods_of(
+    source: object, shapes: object, values: object, state: object
+) -> list["_MethodSource"]:
     if not (shapes is None or isinstance(shapes, Mapping)):
         raise _wrong_shapes(shapes)
     if not (values is None or isinstance(values, Mapping)):
@@ -147,9 +157,7 @@ def _methods_of(source: object, shapes: object, values: object, state: object) -
         if not isinstance(name, str):
             raise refusal("invalid_argument", f"a method's name is {name!r}; give a string")
         if name not in sources:
-            message = (
-                f"inputs are fixed or tied for the method {name!r}, but there are only {list(sources)}"
-            )
+            message = f"inputs are fixed or tied for the method {name!r}, but there are only {list(sources)}"
             raise refusal("invalid_argument", message)
     shapes_of, values_of, ties_of = (
         each if _goes_by_method(each) else dict.fromkeys(sources, each) for each in fixed

@@ -10,7 +10,9 @@ from sprat._provider import Callbacks
 # A name, NumPy's name for the element type, and a shape. None is for what the first run decides.
 _Port: TypeAlias = tuple[str, str | None, list[int | str] | None, str]
 # A method's name, its path or bytes, and the shapes and values that its inputs are fixed to.
-_MethodSource: TypeAlias = tuple[str, str | bytes, dict[str, list[int]], dict[str, NDArray[Any]], dict[str, str]]
+_MethodSource: TypeAlias = tuple[
+    str, str | bytes, dict[str, list[int]], dict[str, NDArray[Any]], dict[str, str]
+]
 # A path, a buffer, or a descriptor with an offset.
 _Source: TypeAlias = str | bytes | memoryview | tuple[int, int]
 # A node's name or pattern, and where the user wrote it.

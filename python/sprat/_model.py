@@ -69,7 +69,9 @@ class Model:
     ) -> Outputs:
         """Runs the model on its inputs, given by name. See `Method.run`."""
         method = self._main or self._main_method()
-        return method.run(inputs, state=state, out=out, on_device=on_device, signal=signal, profile=profile)
+        return method.run(
+            inputs, state=state, out=out, on_device=on_device, signal=signal, profile=profile
+        )
 
     def run_async(
         self,

@@ -75,7 +75,7 @@ void write_statistics(const backend::Statistics& ours, sprat_statistics* theirs)
     fail(ErrorCode::invalid_argument, "statistics: its struct_size is ", size,
          "; set it to the struct's sizeof");
   std::memcpy(reinterpret_cast<std::byte*>(theirs) + offsetof(sprat_statistics, uploads), &ours,
- std::min(sizeof ours, size - offsetof(sprat_statistics, uploads)));
+              std::min(sizeof ours, size - offsetof(sprat_statistics, uploads)));
 }
 
 }  // namespace sprat::c_api

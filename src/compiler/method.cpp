@@ -74,7 +74,8 @@ Method::Method(Facts facts, runtime::Signature signature, LateSource late, Threa
 
 Method::~Method() = default;
 
-void Method::run(Feeds feeds, runtime::OutputSink& outputs, runtime::Profile* profile, runtime::State* state) {
+void Method::run(Feeds feeds, runtime::OutputSink& outputs, runtime::Profile* profile,
+                 runtime::State* state) {
   if (!late_) return variants_[0]->sessions.run(feeds, outputs, profile, facts_.path, state);
   std::shared_ptr<Variant> variant = find_variant(feeds);
   if (!variant) variant = specialise(*late_, feeds);

@@ -132,7 +132,8 @@ std::string explain_lateness(const onnx::Undecided& undecided, const Method::Fac
              what, " when you compile it");
 }
 
-std::vector<StateUse> state_uses(const std::vector<MethodSource>& sources, const std::vector<Imported>& imports,
+std::vector<StateUse> state_uses(const std::vector<MethodSource>& sources,
+                                 const std::vector<Imported>& imports,
                                  const std::vector<Method::Facts>& facts) {
   std::vector<TiedModel> models;
   for (size_t i = 0; i < sources.size(); ++i) {

@@ -36,7 +36,8 @@ class Relayer {
     // First, so that a fault is reported in the model's own axes.
     for (const ir::Requirement& requirement : graph_.requirements()) copy_.require(requirement);
     for (const ir::Node* node : graph_.nodes()) add(*node);
-    for (const auto& [position, axis] : outputs) copy_.add_output(with_first(graph_.outputs()[position], axis));
+    for (const auto& [position, axis] : outputs)
+      copy_.add_output(with_first(graph_.outputs()[position], axis));
     return std::move(copy_);
   }
 
@@ -77,7 +78,8 @@ class Relayer {
     } else {
       for (const ir::Graph& region : node.regions()) spec.regions.push_back(region.clone());
     }
-    for (size_t i = 0; i < input_axes.size(); ++i) spec.inputs.push_back(with_first(node.input(i), input_axes[i]));
+    for (size_t i = 0; i < input_axes.size(); ++i)
+      spec.inputs.push_back(with_first(node.input(i), input_axes[i]));
     const ir::Node* twin = copy_.add_node(std::move(spec));
     for (size_t i = 0; i < output_axes.size(); ++i) define(node.output(i), twin->output(i), output_axes[i]);
   }

@@ -95,6 +95,14 @@ void check_starts_empty(const ir::Model& model, const std::map<std::string, int6
   }
 }
 
+void check_plain(const std::vector<ir::Port>& ports, const auto& tied) {
+  for (const ir::Port& port : ports) {
+    if (port.form.empty() || !tied.contains(port.name)) continue;
+    fail(ErrorCode::unsupported, "state: ", in_quotes(port.name), " is of the type ", port.form,
+         ", but only plain tensors can be tied; feed it yourself");
+  }
+}
+
 std::map<std::string, std::string> writes_of(const TiedModel& tied) {
   std::map<std::string, std::string> writes;
   for (const Tie& tie : tied.ties) {
@@ -121,7 +129,8 @@ std::map<std::string, std::string> writes_of(const TiedModel& tied) {
 }  // namespace
 
 bool may_be_tied(std::span<const Tie> ties, std::string_view input) {
-  return std::ranges::any_of(ties, [&](const Tie& tie) { return star_matches(tie.input, input).has_value(); });
+  return std::ranges::any_of(ties,
+                             [&](const Tie& tie) { return star_matches(tie.input, input).has_value(); });
 }
 
 std::vector<StateUse> resolve_ties(std::span<const TiedModel> models) {
@@ -155,7 +164,11 @@ std::vector<StateUse> resolve_ties(std::span<const TiedModel> models) {
       }
     }
   }
-  for (StateUse& use : uses) use.axes = axes;
+  for (size_t method = 0; method < models.size(); ++method) {
+    uses[method].axes = axes;
+    check_plain(models[method].model->inputs, axes);
+    check_plain(models[method].model->outputs, uses[method].writes);
+  }
   return uses;
 }
 

@@ -169,7 +169,9 @@ class RoutineReader {
   }
 
   std::vector<runtime::StateTensor> state() {
-    return list([&] { return runtime::StateTensor{std::string(in_.text()), in_.dtype(), sizes(), in_.number()}; });
+    return list([&] {
+      return runtime::StateTensor{std::string(in_.text()), in_.dtype(), sizes(), in_.number()};
+    });
   }
 
   std::vector<runtime::DeclaredSize> sizes() {

@@ -192,7 +192,8 @@ std::vector<std::vector<size_t>> Structure::callers(size_t context_count) const 
 
 std::vector<std::byte> write_structure(const Structure& structure) {
   ByteWriter out;
-  write_settings(out, structure.settings, std::ranges::any_of(structure.methods, &runtime::Method::has_state));
+  write_settings(out, structure.settings,
+                 std::ranges::any_of(structure.methods, &runtime::Method::has_state));
   out.number(structure.compile_options.size());
   for (const auto& [name, value] : structure.compile_options) {
     out.text(name);

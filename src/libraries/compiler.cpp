@@ -53,7 +53,8 @@ compiler::MethodSource method_of(const sprat_model& model, const std::string& pl
   for (const char* name : array_of(model.overridden, model.overridden_count, place + ".overridden"))
     method.taps.overridden.emplace_back(required(name, place + ": an overridden name"));
   for (const auto& [output, input] : array_of(model.ties, model.tie_count, place + ".ties"))
-    method.ties.push_back({required(output, place + ": a tie's output"), required(input, place + ": a tie's input")});
+    method.ties.push_back(
+        {required(output, place + ": a tie's output"), required(input, place + ": a tie's input")});
   method.source = onnx_source_of(model, place);
   return method;
 }

@@ -185,17 +185,28 @@ class Importer {
     }
   }
 
-  // Only state shares a symbol. Two inputs that the caller gives may differ where their names agree.
-  ir::Dim input_size(const ValueInfoProto& input, const std::string& name, int64_t size) {
-    const bool is_state = known_.is_state && known_.is_state(input.name);
-    const auto shared = named_sizes_.find(name);
-    if (size < 0 && shared != named_sizes_.end() && (is_state || shared->second.is_only_states)) {
-      shared->second.is_only_states = shared->second.is_only_states && is_state;
-      return shared->second.size;
+  // Inputs may differ where their axes' names agree, unless a state has that name too: its first value
+  // takes the size from them.
+  void share_sizes_of_state() {
+    for (const ValueInfoProto* input : inputs_) {
+      if (!known_.is_state || !known_.is_state(input->name)) continue;
+      for (const std::string& name : input->axis_names) {
+        if (!is_placeholder(name) && !shared_sizes_.contains(name))
+          shared_sizes_.emplace(name, context_.ledger.symbols.add({.name = name}));
+      }
     }
-    ir::Dim own = size < 0 ? context_.ledger.symbols.add({.name = name}) : size;
-    if (!is_placeholder(name)) named_sizes_.emplace(name, NamedSize{own, is_state});
-    return own;
+    for (const ValueInfoProto* input : inputs_) {
+      const ir::Ints sizes = shape_of(*input).value();
+      for (size_t axis = 0; axis < input->axis_names.size() && axis < sizes.size(); ++axis) {
+        const auto shared = shared_sizes_.find(input->axis_names[axis]);
+        if (shared != shared_sizes_.end() && sizes[axis] >= 0) shared->second = sizes[axis];
+      }
+    }
+  }
+
+  ir::Dim dynamic_size(const std::string& name) {
+    const auto shared = shared_sizes_.find(name);
+    return shared != shared_sizes_.end() ? shared->second : context_.ledger.symbols.add({.name = name});
   }
 
   ir::Value* add_input(ir::Graph& graph, const ValueInfoProto& input) {
@@ -203,7 +214,7 @@ class Importer {
     const ir::Ints sizes = shape_of(input).value();
     for (size_t axis = 0; axis < sizes.size(); ++axis) {
       const std::string name = axis < input.axis_names.size() ? input.axis_names[axis] : "";
-      type.shape.push_back(input_size(input, name, sizes[axis]));
+      type.shape.push_back(sizes[axis] < 0 ? dynamic_size(name) : sizes[axis]);
     }
     ir::Value* value = graph.add_input(std::move(type), std::string(input.name));
     context_.ledger.symbols.bind_to(value);
@@ -236,6 +247,7 @@ class Importer {
   ir::Model build() {
     ir::Model model{.operator_counts = inventory_.operator_counts, .node_names = inventory_.node_names};
     Region region(context_.ledger, nullptr);
+    share_sizes_of_state();
     Scope scope(context_, region, proto_.opset.value_or(kNewestOpset));
     std::map<std::string_view, ir::Value*> values;
     for (const ValueInfoProto* input : inputs_) {
@@ -285,11 +297,7 @@ class Importer {
   std::vector<const ValueInfoProto*> inputs_;
   ModelContext context_;
   Inventory inventory_;
-  struct NamedSize {
-    ir::Dim size;
-    bool is_only_states = false;
-  };
-  std::map<std::string, NamedSize> named_sizes_;
+  std::map<std::string, ir::Dim> shared_sizes_;
 };
 
 }  // namespace

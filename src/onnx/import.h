@@ -41,7 +41,7 @@ struct KnownInputs {
   Taps taps;
   /// As a run has shown them.
   std::map<std::string, ir::Ints> run_shapes;
-  /// The sizes of an input for which this holds are those of the other inputs' axes of the same names.
+  /// Each name of an axis of these inputs stands for one size, in all inputs.
   std::function<bool(std::string_view input)> is_state;
 };
 

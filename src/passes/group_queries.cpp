@@ -30,6 +30,8 @@ std::optional<RepeatedHeads> as_repeated_heads(const Value* x) {
   Shape merged = wide;
   merged[rank - 3] = wide[rank - 3] * wide[rank - 2];
   merged.erase(merged.begin() + rank - 2);
+  // The length may be spelled otherwise: the count of elements shows that it is the same.
+  merged[rank - 2] = x->shape()[rank - 2];
   if (!merged[rank - 3].is_constant() || merged != x->shape()) return std::nullopt;
   return RepeatedHeads{reshape, broadcast, wide[rank - 3], wide[rank - 2]};
 }
@@ -39,7 +41,9 @@ Value* unrepeated(Builder& builder, const RepeatedHeads& x) {
   builder.absorb(x.reshape);
   Shape shape = x.broadcast->output()->shape();
   shape.end()[-3] = 1;
-  return builder.broadcast(x.broadcast->input(0), shape);
+  Value* once = builder.broadcast(x.broadcast->input(0), shape);
+  shape.end()[-2] = x.reshape->output()->shape().end()[-2];
+  return builder.reshape(once, shape);
 }
 
 Value* grouped_attention(Builder& builder, Node* node) {

@@ -209,7 +209,8 @@ void Frame::run_parts(const Stage& stage, StagePlan& plan) {
     if (slots_[result.slot].cell() != nullptr) continue;
     if (slot.home == Home::scratch && !slot.stays_on_device) {
       slots_[result.slot] = {Buffer(scratch.data() + result.offset), result.shape};
-    } else if (slot.home == Home::caller && slot.output < machine_.signature.outputs().size() && !machine_.outputs->wants_on_device(slot.output)) {
+    } else if (slot.home == Home::caller && slot.output < machine_.signature.outputs().size() &&
+               !machine_.outputs->wants_on_device(slot.output)) {
       std::byte* provided =
           machine_.outputs->provide(slot.output, slot.type.dtype, result.shape, result.bytes);
       slots_[result.slot] = {Buffer(provided), result.shape};

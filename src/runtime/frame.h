@@ -60,8 +60,9 @@ class Held {
   const Buffer& buffer() const { return buffer_; }
   /// On the host. One that lies on a device is downloaded, once for all its copies.
   std::byte* data() const {
- if (cell_) return cell_->elements.data();
- return resident_ ? resident_->on_host() : buffer_.data(); }
+    if (cell_) return cell_->elements.data();
+    return resident_ ? resident_->on_host() : buffer_.data();
+  }
   /// Null unless it lies in that space.
   backend::DeviceMemory* memory_in(const backend::MemorySpace* space) const;
   bool is_on_device() const { return resident_ != nullptr; }

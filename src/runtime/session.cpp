@@ -73,7 +73,8 @@ struct Session::Inner {
   void check_state(const State* state) const {
     if (state == nullptr && method.has_state()) {
       fail(ErrorCode::invalid_argument, "the method ", in_quotes(method.name),
-           " has inputs or outputs that are tied as state; make a state for the model, and give it to the run");
+           " has inputs or outputs that are tied as state; make a state for the model, and give it to the "
+           "run");
     }
     if (state != nullptr && !state->belongs_to(program)) {
       fail(ErrorCode::invalid_argument, "the state is that of another model; make one for this");

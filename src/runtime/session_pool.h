@@ -24,7 +24,8 @@ class SessionPool {
 
   /// As Session::run, with inputs by name. `place`, unless empty, goes in front of every error that is not
   /// about the names, types or shapes of the feeds. Safe from any thread.
-  void run(std::span<const Feed> feeds, OutputSink& outputs, Profile* profile, std::string_view place, State* state = nullptr);
+  void run(std::span<const Feed> feeds, OutputSink& outputs, Profile* profile, std::string_view place,
+           State* state = nullptr);
 
   /// Those of the run that ended last. Safe from any thread.
   backend::Statistics statistics() const;

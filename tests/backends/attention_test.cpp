@@ -108,6 +108,31 @@ TEST_P(EveryBackend, AttentionWithHiddenKeys) {
   }
 }
 
+TEST_P(EveryBackend, AttentionOfFewQueries) {
+  int64_t turn = 0;
+  for (const int64_t queries : {1, 2, 3, 4}) {
+    for (const int64_t keys : {1, 7, 63, 64, 65, 200}) {
+      ++turn;
+      Attention a = {
+          queries, keys, 5 + 6 * (turn % 3), 16 * (1 + turn % 5), {2, 3}, Ints{2, turn % 2 * 2 + 1}};
+      if (turn % 4 < 2) a.mask = {1, turn % 3 == 0 ? 3 : 1, queries, keys};
+      check(case_of(a));
+    }
+  }
+}
+
+TEST_P(EveryBackend, AttentionOfSingleQueriesWithHiddenKeys) {
+  for (const int64_t keys : {5, 150}) {
+    for (const float hidden : {-INFINITY, std::numeric_limits<float>::lowest(), NAN, INFINITY}) {
+      for (const char* attributes : {"scale=0.5", "zero_nan_weights=true"}) {
+        Case test = case_of({1, keys, 8, 16, {7}, Ints{1}, Ints{7, 1, keys}, attributes});
+        test.inputs = {hiding_mask(keys, hidden).reshaped({7, 1, keys})};
+        check(test);
+      }
+    }
+  }
+}
+
 TEST_P(EveryBackend, AttentionWithExtremeScores) {
   for (const char* attributes : {"scale=0", "scale=-1.5", "scale=60"}) {
     Case test = case_of({.queries = 13, .keys = 401, .attributes = attributes});

@@ -47,6 +47,12 @@ std::string counting_model() {
                node("y", "Loop", {"trips", "", "x"}, subgraph("body", body)) + output("y"));
 }
 
+std::string appending_model() {
+  return model(input("x", kFloat, {"2", "1"}) + input("rows", kFloat, {"2", "n"}) +
+               node("new_rows", "Concat", {"rows", "x"}, attribute("axis", 1)) +
+               node("y", "Neg", {"new_rows"}) + output("new_rows") + output("y"));
+}
+
 std::string chain_model(int nodes) {
   std::string graph = input("v0", kFloat, {"1"}) + output(cat("v", nodes));
   for (int i = 0; i < nodes; ++i) graph += node(cat("v", i + 1), "Sin", {cat("v", i)});

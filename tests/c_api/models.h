@@ -27,6 +27,9 @@ std::string doubling_model();
 /// Adds 1 to the int64 scalar x, `trips` times over.
 std::string counting_model();
 
+/// new_rows = Concat(rows, x) along axis 1 and y = -new_rows, for float32 x[2,1] and rows[2,n].
+std::string appending_model();
+
 /// That many Sin nodes in a row.
 std::string chain_model(int nodes);
 

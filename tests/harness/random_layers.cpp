@@ -234,16 +234,23 @@ Value* random_attention(RandomBuilder& b, Value* x) {
   if (x->rank() != 3 || !x->shape()[2].is_constant()) return x;
   const Dim batch = x->shape()[0];
   const Dim length = x->shape()[1];
-  const int64_t heads = b.between(1, 3);
+  const int64_t repeats = b.one_in(3) ? 2 : 1;
+  const int64_t heads = repeats * b.between(1, 4 - repeats);
   const int64_t depth = b.between(2, 9);
   const auto project = [&](int64_t count) {
     Value* y = maybe_scaled(b, dense(b, x, count * depth));
     return maybe_scaled(b, b.transpose(b.reshape(y, {batch, length, count, depth}), {0, 2, 1, 3}));
   };
   Value* q = project(heads);
-  const int64_t key_heads = b.one_in(5) ? 1 : heads;
-  Value* k = project(key_heads);
-  Value* v = project(key_heads);
+  const int64_t key_heads = repeats == 1 && b.one_in(4) ? 1 : heads;
+  const auto project_shared = [&] {
+    const int64_t groups = key_heads / repeats;
+    if (repeats == 1) return project(groups);
+    Value* y = b.reshape(project(groups), {batch, groups, 1, length, depth});
+    return b.reshape(b.broadcast(y, {batch, groups, repeats, length, depth}), {batch, heads, length, depth});
+  };
+  Value* k = project_shared();
+  Value* v = project_shared();
   if (b.one_in(2)) {
     k = b.transpose(k, {0, 1, 3, 2});
   } else {

@@ -25,6 +25,13 @@ ENCODER = """(int64[batch,length] input_ids, int64[batch,length] attention_mask)
     vectors = Gather(table, both)
 }"""
 
+DECODER = """(int64[batch,length] ids, float[batch,past,4] "past.0")
+    => (float[batch,1,4] mean, float[batch,total,4] "present.0") {
+    vectors = Gather(table, ids)
+    "present.0" = Concat<axis=1>("past.0", vectors)
+    mean = ReduceMean("present.0", axes)
+}"""
+
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
@@ -44,6 +51,7 @@ def shell_lines(program):
 def samples(folder):
     save(COLOUR_CLASSIFIER, "model.onnx")
     save(ENCODER, "encoder.onnx", table=random(10, 4))
+    save(DECODER, "decoder.onnx", table=random(10, 4), axes=np.array([1]))
     save(BLOCK, "block.onnx", **BLOCK_WEIGHTS)
     Path("groups.json").write_text(blocks(ROOT / "docs/splitting.md", "json")[0])
     sprat.load("model.onnx").save("model.sprat")

@@ -148,8 +148,8 @@ struct AttentionBlock {
   float* scratch = nullptr;
 };
 
-/// The most queries of `attend_rows`, whose value_depth is a multiple of kPanel.
-inline constexpr int64_t kFewQueries = 4;
+/// So few rows or queries do not repay packing what they are multiplied by.
+inline constexpr int64_t kFewRows = 4;
 /// The most keys whose scores exist at once: few enough to stay in the nearest caches.
 inline constexpr int64_t kKeyBlock = 256;
 /// A fraction of a millisecond's work, after which attention asks for the signal.
@@ -211,10 +211,14 @@ struct KernelSet {
   int64_t tile_columns;
 
   void (*multiply)(const ProductBlock&);
+  /// For up to kFewRows dense rows, with b(k, n) at `k + n * b_stride`. It does not accumulate. `next_b` has
+  /// a row for each column, `panel_stride` apart.
+  void (*dot)(const ProductBlock&);
   void (*depthwise)(const DepthwiseRow&);
   WinogradKernels winograd2;
   WinogradKernels winograd4;
   void (*attend)(const AttentionBlock&);
+  /// For up to kFewRows queries, and a value_depth that is a multiple of kPanel.
   void (*attend_rows)(const AttentionBlock&);
   void (*normalize)(const NormalizeRows&);
   void (*softmax)(const float* input, float* output, int64_t rows, int64_t length, bool logarithm);

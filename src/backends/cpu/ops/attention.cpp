@@ -23,7 +23,7 @@ class Attention {
   /// The views are in the order of Operand, with their batch axes broadcast.
   Attention(const KernelSet& kernels, const ir::AttentionAttrs& attrs, std::vector<View> views)
       : kernels_(&kernels), views_(std::move(views)), batch_axes_(views_[kQ].rank() - 2) {
-    in_place_ = views_[kQ].shape[batch_axes_] <= kFewQueries && views_[kV].shape.back() % kPanel == 0;
+    in_place_ = views_[kQ].shape[batch_axes_] <= kFewRows && views_[kV].shape.back() % kPanel == 0;
     if (in_place_) take_shared_heads_as_queries();
     sizes_ = {.queries = views_[kQ].shape[batch_axes_],
               .keys = views_[kK].shape[batch_axes_],
@@ -46,14 +46,15 @@ class Attention {
 
   /// For each thread: which head it holds, that head's keys and values, and the kernel's own.
   int64_t scratch_floats() const {
-    if (in_place_) return round_up((sizes_.depth + kKeyBlock) * kFewQueries, kPanel);
+    if (in_place_) return round_up((sizes_.depth + kKeyBlock) * kFewRows, kPanel);
     return kPanel + key_floats() + sizes_.value_depth * sizes_.v_stride +
            (sizes_.depth + sizes_.value_depth + kKeyBlock) * kernels_->tile_columns;
   }
 
   void operator()(const Frame& frame) const {
     if (in_place_) return run_in_place(frame);
-    backend::statistics().copied_bytes += heads_ * sizes_.keys * (sizes_.depth + sizes_.value_depth) * size_of(DType::f32);
+    backend::statistics().copied_bytes +=
+        heads_ * sizes_.keys * (sizes_.depth + sizes_.value_depth) * size_of(DType::f32);
     const auto scratch_of = [&](int thread) { return frame.at(kScratch) + thread * scratch_floats(); };
     const auto head_held_by = [&](int thread) -> int64_t& {
       return *reinterpret_cast<int64_t*>(scratch_of(thread));
@@ -100,7 +101,7 @@ class Attention {
   }
 
   void run_in_place(const Frame& frame) const {
-    const int64_t tiles = divide_up(sizes_.queries, kFewQueries);
+    const int64_t tiles = divide_up(sizes_.queries, kFewRows);
     const int64_t cycles = sizes_.keys * (sizes_.depth + sizes_.value_depth + 16) / 2;
     for_ranges(frame.pool(), heads_ * tiles, cycles, [&](int64_t begin, int64_t end, int thread) {
       AttentionBlock block = sizes_;
@@ -109,7 +110,7 @@ class Attention {
         const int64_t head = index / tiles;
         block.k = row_of(frame, kK, head, 0);
         block.v = row_of(frame, kV, head, 0);
-        aim(block, frame, head, index % tiles * kFewQueries, kFewQueries);
+        aim(block, frame, head, index % tiles * kFewRows, kFewRows);
         kernels_->attend_rows(block);
       }
     });

@@ -1,4 +1,5 @@
 // `gather` and `gather_nd`: both copy the runs of elements that tuples of indices pick.
+#include <algorithm>
 #include <cstring>
 
 #include "backends/cpu/ops/ops.h"
@@ -57,9 +58,49 @@ struct Gather {
   }
 };
 
+// As a language model's last layer multiplies by its table of embeddings.
+bool is_also_packed(const ir::Node& gather) {
+  const ir::Value* table = gather.input(0);
+  const auto packs_it = [](const ir::Use& use) {
+    return use.node != nullptr && use.node->op() == ir::Op::matmul && use.index == 1 &&
+           use.node->attrs<ir::MatMulAttrs>().transpose_b;
+  };
+  return gather.op() == ir::Op::gather && gather.attrs<ir::AxisAttrs>().axis == 0 && table->constant() &&
+         table->dtype() == DType::f32 && table->rank() == 2 && std::ranges::any_of(table->uses(), packs_it);
+}
+
+// Picks the rows out of the product's panels, so that the table is held only once.
+BindFunction lower_packed_gather(Lowering& lowering, const ir::Node& node) {
+  const ir::Tensor& table = *node.input(0)->constant();
+  const int64_t rows = table.shape()[0];
+  const int64_t width = table.shape()[1];
+  return [=, picks = lowering.slot(node.input(1)),
+          weight = lowering.weights().request(table.reshaped({1, rows, width, 1}), WeightLayout::filters)](
+             Binder& binder, const Ints& shape) {
+    const View indices = binder.dense(picks);
+    View result = binder.allocate(shape);
+    const auto run = [=, gather = Gather{.outer = 1, .indexed = {rows}, .picks = indices.size()},
+                      panels = binder.weights().floats(weight)](const auto* picked, const Frame& frame) {
+      gather.check(picked);
+      for_ranges(frame.pool(), gather.picks, 8 * width, [&](int64_t begin, int64_t end) {
+        for (int64_t i = begin; i < end; ++i) {
+          const int64_t row = picked[i] < 0 ? picked[i] + rows : picked[i];
+          const float* from = panels + row / kPanel * width * kPanel + row % kPanel;
+          for (int64_t k = 0; k < width; ++k) frame.at(1)[i * width + k] = from[k * kPanel];
+        }
+      });
+    };
+    binder.emit("gather", {indices, result}, [run, wide = indices.dtype == DType::i64](const Frame& frame) {
+      wide ? run(frame.at<int64_t>(0), frame) : run(frame.at<int32_t>(0), frame);
+    });
+    return result;
+  };
+}
+
 }  // namespace
 
 BindFunction lower_gather(Lowering& lowering, const ir::Node& node) {
+  if (is_also_packed(node)) return lower_packed_gather(lowering, node);
   return [inputs = lowering.slots(node.inputs()), axis = node.attrs<ir::AxisAttrs>().axis,
           tuples = node.op() == ir::Op::gather_nd](Binder& binder, const Ints& shape) {
     const View data = binder.dense(inputs[0]);

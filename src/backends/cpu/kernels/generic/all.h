@@ -4,6 +4,7 @@
 #include "backends/cpu/kernels/generic/attention.h"
 #include "backends/cpu/kernels/generic/attention_rows.h"
 #include "backends/cpu/kernels/generic/depthwise.h"
+#include "backends/cpu/kernels/generic/dot.h"
 #include "backends/cpu/kernels/generic/fold.h"
 #include "backends/cpu/kernels/generic/map.h"
 #include "backends/cpu/kernels/generic/product.h"
@@ -20,6 +21,7 @@ constexpr KernelSet make_kernel_set(const char* name) {
           .tile_rows = kTileRows,
           .tile_columns = kTileVectors * kLanes,
           .multiply = multiply,
+          .dot = dot,
           .depthwise = depthwise,
           .winograd2 = kWinogradKernels<2>,
           .winograd4 = kWinogradKernels<4>,

@@ -2,6 +2,7 @@
 // and would not repay its copy of the keys and values, so here the lanes run along the depth.
 #pragma once
 
+#include "backends/cpu/kernels/generic/dot.h"
 #include "backends/cpu/kernels/generic/product.h"
 #include "base/signal.h"
 
@@ -11,7 +12,7 @@ namespace {
 class AttentionRows {
  public:
   explicit AttentionRows(const AttentionBlock& block)
-      : block_(block), q_(block.scratch), scores_(q_ + kFewQueries * block.depth) {}
+      : block_(block), q_(block.scratch), scores_(q_ + kFewRows * block.depth) {}
 
   void run() {
     for (int64_t row = 0; row < block_.queries; ++row) {
@@ -26,7 +27,17 @@ class AttentionRows {
     for (int64_t first = 0; first < block_.keys; first += kBlock) {
       if (first > 0 && first % kKeysBetweenPolls == 0 && signal_is_due()) return;
       const int64_t keys = at_most(block_.keys - first, kBlock);
-      with_constant<kFewQueries>(block_.queries, [&](auto rows) { score<rows.value>(first, keys); });
+      dot({.rows = block_.queries,
+           .columns = keys,
+           .a = q_,
+           .a_stride = block_.depth,
+           .depth = block_.depth,
+           .b = block_.k + first * block_.k_stride,
+           .b_stride = block_.k_stride,
+           .panel_stride = block_.v_stride,
+           .next_b = block_.v + first * block_.v_stride,
+           .c = scores_,
+           .c_stride = kBlock});
       for (int64_t row = 0; row < block_.queries; ++row) weigh(row, first, keys);
       multiply({.rows = block_.queries,
                 .columns = block_.value_depth,
@@ -46,29 +57,6 @@ class AttentionRows {
  private:
   // Few enough that their values, which are fetched meanwhile, are still near when their turn comes.
   static constexpr int64_t kBlock = 64;
-  static constexpr int64_t kKeysAhead = 16;
-
-  static void fetch(const float* row, int64_t length) {
-    for (int64_t i = 0; i < length; i += kPanel) __builtin_prefetch(row + i, 0, 2);
-  }
-
-  template <int Rows>
-  void score(int64_t first, int64_t keys) {
-    const int64_t depth = block_.depth;
-    for (int64_t key = 0; key < keys; ++key) {
-      const float* k = block_.k + (first + key) * block_.k_stride;
-      fetch(k + kKeysAhead * block_.k_stride, depth);
-      fetch(block_.v + (first + key) * block_.v_stride, block_.value_depth);
-      Vec sums[Rows] = {};
-      each_vector(depth, [&](int64_t i, auto n) {
-        const Vec piece = load(k + i, n);
-#pragma GCC unroll 4
-        for (int r = 0; r < Rows; ++r) sums[r] = fma(piece, load(q_ + r * depth + i, n), sums[r]);
-      });
-#pragma GCC unroll 4
-      for (int r = 0; r < Rows; ++r) scores_[r * kBlock + key] = sum_of_lanes(sums[r])[0];
-    }
-  }
 
   void scale_result(int64_t row, float factor) const {
     float* result = block_.output + row * block_.output_stride;
@@ -113,8 +101,8 @@ class AttentionRows {
   const AttentionBlock& block_;
   float* q_;
   float* scores_;
-  float top_[kFewQueries] = {};
-  float sum_[kFewQueries] = {};
+  float top_[kFewRows] = {};
+  float sum_[kFewRows] = {};
 };
 
 inline void attend_rows(const AttentionBlock& block) { AttentionRows(block).run(); }
