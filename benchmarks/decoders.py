@@ -5,6 +5,7 @@ import functools
 import itertools
 import json
 import os
+import random
 import statistics
 import subprocess
 import sys
@@ -18,6 +19,7 @@ import numpy as np
 import tokenizers
 
 import sprat
+from contestant import memory_figure
 from sprat._cli.demo_models import pretrained
 
 ROOT = Path(__file__).parents[1]
@@ -174,6 +176,18 @@ def new_length_seconds(threads: int, clock: Clock) -> float:
     return statistics.median(seconds(length) - seconds(length) for length in range(1, 129))
 
 
+def resident_bytes_over_shapes(threads: int) -> tuple[int, int]:
+    """After 100 and after 1,000 shapes in random order. The largest comes first, to size the arena."""
+    model = sprat.load(pretrained.fetch_encoder().source, threads=threads)
+    *shapes, largest = itertools.product((1, 2), range(1, 501))
+    random.Random(0).shuffle(shapes)
+    figures = []
+    for shape in (largest, *shapes):
+        model.run({spec.name: np.ones(shape, np.int64) for spec in model.inputs})
+        figures.append(memory_figure("VmRSS"))
+    return figures[99], figures[-1]
+
+
 def main() -> None:
     tasks: dict[str, Callable[[int], tuple[Generate, Generate]]] = {
         "whisper": whisper_rivals,
@@ -200,6 +214,9 @@ def main() -> None:
     for threads in arguments.threads if "new-length" in arguments.only else ():
         extra = 1e3 * new_length_seconds(threads, clock)
         print(f"\nA new length on MiniLM, threads={threads}: {extra:.2f} ms more than a known one")
+    if "new-length" in arguments.only:
+        early, late = (each / 2**20 for each in resident_bytes_over_shapes(max(arguments.threads)))
+        print(f"\nResident after 100 shapes: {early:.1f} MiB; after 1,000: {late:.1f} MiB")
 
 
 if __name__ == "__main__":

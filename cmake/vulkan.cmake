@@ -9,6 +9,8 @@ else()
   set(sprat_has_vulkan OFF)
   message(STATUS "Building without Vulkan, which needs its headers and glslangValidator")
 endif()
+set(sprat_sources_without_vulkan options.cpp vulkan_backend.cpp)
+list(TRANSFORM sprat_sources_without_vulkan PREPEND "${PROJECT_SOURCE_DIR}/src/backends/vulkan/")
 
 # For users' GLSL, in linking order. Later releases of glslang have merged some of these into the others.
 set(sprat_glslang_libraries "")

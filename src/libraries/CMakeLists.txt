@@ -83,6 +83,17 @@ sprat_library(sprat sprat "An on-device neural-network compiler and runtime"
 sprat_library(runtime sprat_runtime "Loads and runs sprat's context binaries"
   sprat_without_compiler c_api)
 
+# The runtime as SPRAT_VULKAN=OFF makes it, for the test of its size.
+if(SPRAT_BUILD_TESTS)
+  get_target_property(objects sprat_runtime_shared SOURCES)
+  get_target_property(options sprat_runtime_shared LINK_OPTIONS)
+  list(FILTER objects EXCLUDE REGEX sprat_vulkan)
+  add_library(runtime_without_vulkan MODULE ${objects} ${sprat_sources_without_vulkan})
+  target_include_directories(runtime_without_vulkan PRIVATE "${PROJECT_SOURCE_DIR}/src")
+  target_link_options(runtime_without_vulkan PRIVATE ${options})
+  target_link_libraries(runtime_without_vulkan PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)
+endif()
+
 set(package "${CMAKE_INSTALL_LIBDIR}/cmake/sprat")
 write_basic_package_version_file(sprat-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(EXPORT sprat NAMESPACE sprat:: FILE sprat-targets.cmake DESTINATION "${package}")

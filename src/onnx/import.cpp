@@ -248,6 +248,7 @@ class Importer {
     ir::Model model{.operator_counts = inventory_.operator_counts, .node_names = inventory_.node_names};
     Region region(context_.ledger, nullptr);
     share_sizes_of_state();
+    context_.is_state = known_.is_state;
     Scope scope(context_, region, proto_.opset.value_or(kNewestOpset));
     std::map<std::string_view, ir::Value*> values;
     for (const ValueInfoProto* input : inputs_) {

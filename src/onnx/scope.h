@@ -36,6 +36,8 @@ struct ModelContext {
   int64_t spent = 0;
   /// Gets each result of the main graph's nodes, and gives what later nodes read under its name.
   std::function<ir::Value*(std::string_view name, ir::Value*)> tap;
+  /// Whether an input of the main graph is state. May be empty.
+  std::function<bool(std::string_view name)> is_state;
 };
 
 class Scope {

@@ -46,7 +46,7 @@ void check_operators(const std::map<std::string, int64_t>& counts) {
   }
   if (lacking.empty()) return;
   fail(ErrorCode::unsupported, "it uses ", lacking.size() == 1 ? "an operator" : "operators",
-       " that sprat does not support: ", join(lacking, ", "), "; docs/onnx.md lists those that it does");
+       " that sprat does not support: ", join(lacking, ", "), "; docs/operators.md lists those that it does");
 }
 
 }  // namespace

@@ -1,7 +1,6 @@
 """All of ONNX's node tests, judged as its runner does. Each must pass unless it is listed here."""
 
 import fnmatch
-import re
 import warnings
 
 import ml_dtypes
@@ -13,6 +12,7 @@ from onnx.backend.test.runner import Runner
 import sprat.backend
 from onnx_cases.case import assert_same, onnx_runtime
 from onnx_cases.documented import FAILING_NODE_TESTS, OPERATORS
+from sprat import _core
 
 with warnings.catch_warnings():
     warnings.simplefilter("ignore")  # Making the cases divides by zero, on purpose.
@@ -132,10 +132,9 @@ def test_the_docs_list_each_that_fails_with_its_reason():
 
 
 def test_the_docs_list_exactly_the_supported_operators():
-    names = {schema.name for schema in onnx.defs.get_all_schemas() if not schema.domain} | OPERATORS
-    nodes = [onnx.helper.make_node(name, [], [name]) for name in names]
-    graph = onnx.helper.make_graph(nodes, "all", [], [])
-    model = onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", 21)])
-    with pytest.raises(sprat.Error) as refusal:
-        sprat.backend.prepare(model)
-    assert names - set(re.findall(r"(\w+) \(1 node\)", str(refusal.value))) == OPERATORS
+    assert _core.operator_names() == OPERATORS, "run scripts/list-operators"
+
+
+def test_the_default_domain_lacks_only_the_image_decoder():
+    schemas = onnx.defs.get_all_schemas()
+    assert {schema.name for schema in schemas if not schema.domain} - {*OPERATORS} == {"ImageDecoder"}

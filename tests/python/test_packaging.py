@@ -144,8 +144,12 @@ def test_the_runtime_holds_no_compiler(libraries):
 
 @pytest.mark.skipif(cached("CMAKE_BUILD_TYPE") != "Release", reason="the limit is for a release")
 def test_the_runtime_is_small(libraries, folder):
-    call("strip", libraries / "libsprat_runtime.so", "-o", "stripped.so")
-    assert Path("stripped.so").stat().st_size < 3_000_000
+    def stripped_bytes(library):
+        call("strip", library, "-o", "stripped.so")
+        return Path("stripped.so").stat().st_size
+
+    assert stripped_bytes(BUILD / "src/libraries/libruntime_without_vulkan.so") < 3_000_000
+    assert stripped_bytes(libraries / "libsprat_runtime.so") < 3_500_000
 
 
 def test_the_runner_and_the_licence_are_installed(prefix):

@@ -4,6 +4,7 @@ import pickle
 import time
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 
@@ -143,6 +144,36 @@ def test_a_step_copies_only_its_own_token(merged, batch, saved):
         check_step(model, state, peer, tokens(length, batch, seed), **extra)
         copied |= {model.statistics["copied_bytes"]} if seed else set()
     assert copied == {batch * TOKEN_BYTES + merged}  # The condition of the If takes a byte.
+
+
+FUSED = onnx.parser.parse_model(f"""<ir_version: 10, opset_import: ["": 21, "com.microsoft": 1]>
+    fused (float[batch,length,{WIDTH}] q, float[batch,length,{KEY_HEADS * DEPTH}] kv, {PAST},
+           int32[batch] last, int32 total) => (float[batch,length,{WIDTH}] y, {cache("present", "all")}) {{
+        y, present_k, present_v = com.microsoft.GroupQueryAttention
+            <num_heads={HEADS}, kv_num_heads={KEY_HEADS}>(q, kv, kv, past_k, past_v, last, total)
+    }}""").SerializeToString()
+
+
+def fused_inputs(length, ends):
+    return {
+        "q": random(len(ends), length, WIDTH, seed=max(ends)),
+        "kv": random(len(ends), length, KEY_HEADS * DEPTH, seed=max(ends) + 1),
+        "last": np.array(ends, np.int32) - 1,
+        "total": np.array(max(ends), np.int32),
+    }
+
+
+def test_group_query_attention_grows_its_cache_in_place():
+    model, empty = sprat.load(FUSED, state=TIES), np.zeros((2, KEY_HEADS, 0, DEPTH), np.float32)
+    peer = Peer(FUSED, {"present_k": "past_k", "present_v": "past_v"}, past_k=empty, past_v=empty)
+    state, copied = model.new_state(), set()
+    check_step(model, state, peer, fused_inputs(40, [40, 40]))
+    for end in range(41, 50):
+        check_step(model, state, peer, fused_inputs(1, [end, end]))
+        copied.add(model.statistics["copied_bytes"])
+    assert len(copied) == 1
+    with pytest.raises(sprat.Error, match="a past of 44, but the state has 49; as state"):
+        model.run(fused_inputs(1, [50, 45]), state=state)
 
 
 def test_without_ties_the_same_count_grows_with_the_past():

@@ -247,7 +247,7 @@ TEST(Cancel, KernelsLeaveALongRowUndone) {
                      .value_depth = 1,
                      .q = ones.data(),
                      .k = ones.data(),
-                     .v_transposed = ones.data(),
+                     .v = ones.data(),
                      .output = &y.back(),
                      .scratch = scratch.data()});
     EXPECT_EQ(y.back(), kUntouched) << kernels->name;

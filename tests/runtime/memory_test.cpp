@@ -86,6 +86,16 @@ Tensors loop_inputs(int64_t rows) {
   return {random_tensor(DType::f32, {rows, 16}, 1), literal("bool[] {1}")};
 }
 
+TEST(Memory, StaysFlatOverAThousandLengths) {
+  Spied model(kLoopOfBranches);
+  const auto run_lengths = [&](int64_t longest, int64_t shortest) {
+    for (int64_t rows = longest; rows >= shortest; --rows) model.session.run(loop_inputs(rows));
+    return std::pair(live_allocations(), model.session.arena_bytes());
+  };
+  const auto early = run_lengths(1010, 911);
+  EXPECT_EQ(run_lengths(910, 11), early);
+}
+
 TEST(Trim, GivesBackAllThatRunsHaveKeptEvenAfterOneThatMetTheLimit) {
   Spied model(kLoopOfBranches);
   const Tensors inputs = loop_inputs(9);

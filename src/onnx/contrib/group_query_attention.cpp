@@ -76,6 +76,19 @@ class CachePlaces {
   Term queries() const { return starts_ + starts_.with(node_.iota(length_, 2, 4)); }
   Term ends() const { return ends_; }
 
+  // A cache that is state must grow at its end to stay in place, so each row must fill the past.
+  void require_full(const Dim& held) {
+    const std::string way_out =
+        "; as state, a cache holds no padding, so give every row one length, or load the model without state";
+    node_.require(Relation::equal, total_ - length_, held,
+                  "total_sequence_length needs a past of {}, but it has {}" + way_out);
+    const Term least = starts_.reduce(ir::ReduceKind::min, {0}).map(Op::min, number(held));
+    node_.require(Relation::equal, node_.dim_of(least, "seqlens_k"), held,
+                  "seqlens_k gives a row a past of {}, but the state has {}" + way_out);
+    total_ = held + length_;
+    is_full_ = true;
+  }
+
   // What each row held, then its new places, then zeros.
   Value* cache(Value* past, Value* fresh) const {
     if (!past) {
@@ -83,6 +96,7 @@ class CachePlaces {
                     "total_sequence_length is {}, but it has no past and {} new places");
       return fresh;
     }
+    if (is_full_) return node_.add(Op::concat, {past, fresh}, ir::AxisAttrs{2});
     const Dim held = past->shape()[2];
     node_.require(Relation::at_most, total_ - length_, held,
                   "total_sequence_length needs a past of {}, but it has {}");
@@ -105,6 +119,7 @@ class CachePlaces {
   Dim total_;
   Term ends_;
   Term starts_;
+  bool is_full_ = false;
 };
 
 std::vector<Value*> query_key_value(NodeContext& node, int64_t heads, int64_t key_heads) {
@@ -148,13 +163,20 @@ void refuse_cache_forms(NodeContext& node) {
   node.ignore("kv_cache_bit_width");
 }
 
+bool past_grows_as_state(const NodeContext& node) {
+  const auto& is_state = node.scope().model().is_state;
+  return node.optional_input(3) && is_state && is_state(node.proto().inputs[3]) &&
+         !node.input_of_rank(3, 4, 4)->shape()[2].is_constant();
+}
+
 Value* group_query_attention(NodeContext& node) {
   refuse_cache_forms(node);
   const int64_t heads = positive_integer(node, "num_heads");
   std::vector<Value*> qkv = query_key_value(node, heads, positive_integer(node, "kv_num_heads"));
   const Dim batch = qkv[0]->shape()[0];
   const Dim length = qkv[0]->shape()[2];
-  const CachePlaces places(node, batch, length);
+  CachePlaces places(node, batch, length);
+  if (past_grows_as_state(node)) places.require_full(node.input_of_rank(3, 4, 4)->shape()[2]);
 
   const bool interleaved = node.flag("rotary_interleaved");
   if (node.flag("do_rotary")) {
@@ -168,7 +190,7 @@ Value* group_query_attention(NodeContext& node) {
   for (const size_t i : {1, 2}) {
     Value* cache = places.cache(has_past ? node.input_of_rank(2 + i, 4, 4) : nullptr, qkv[i]);
     node.set_output(i, cache);
-    qkv[i] = node.slice(cache, 2, 0, places.total());
+    qkv[i] = cache->shape()[2] == places.total() ? cache : node.slice(cache, 2, 0, places.total());
   }
 
   const Term zero = Term(node, qkv[0]).like(0).widened();

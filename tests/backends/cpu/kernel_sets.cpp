@@ -32,7 +32,7 @@ void masked_store(void* to, uint16_t mask, simde__m512 x) {
 }  // namespace
 
 // NOLINTBEGIN(bugprone-reserved-identifier)
-#define _mm512_madd_epi16 simde_mm512_madd_epi16
+#define _mm512_madd_epi16(a, b) simde_mm512_madd_epi16(simde__m512i(a), simde__m512i(b))
 #define _mm512_max_ps simde_mm512_max_ps
 #define _mm512_min_ps simde_mm512_min_ps
 #define _mm512_sqrt_ps simde_mm512_sqrt_ps

@@ -1,12 +1,12 @@
-"""What docs/onnx.md promises."""
+"""What the docs promise about ONNX."""
 
 import re
 from pathlib import Path
 
-_PAGE = (Path(__file__).parents[3] / "docs" / "onnx.md").read_text()
-_TABLE = _PAGE.split("## Operators\n")[1].split("\n#")[0]
+_DOCS = Path(__file__).parents[3] / "docs"
+_PAGE = (_DOCS / "onnx.md").read_text()
 
-OPERATORS = frozenset(re.findall(r"`(\w+)`", _TABLE))
+OPERATORS = re.findall(r"^\| `(.+?)`", (_DOCS / "operators.md").read_text(), re.MULTILINE)
 NEWEST_OPSET = int(re.search(r"opsets 7 to (\d+)", _PAGE)[1])
 
 _NODE_TESTS = _PAGE.split("## ONNX's node tests\n")[1].split("\n#")[0]
