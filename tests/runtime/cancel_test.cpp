@@ -159,6 +159,10 @@ struct Tripwire {
       trip(block.rows * block.columns * (block.segments * block.depth + kWorkOfAStore));
       cpu::best_kernels().multiply(block);
     };
+    set.dot = [](const cpu::ProductBlock& block) {
+      trip(block.rows * block.columns * block.depth * kWorkOfAStore);
+      cpu::best_kernels().dot(block);
+    };
     set.depthwise = [](const cpu::DepthwiseRow& row) {
       trip(row.output_width * row.channels * kWorkOfAStore);
       cpu::best_kernels().depthwise(row);
@@ -199,7 +203,7 @@ TEST(Cancel, EachThreadDoesLittleAfterAnAbortAndTheSessionStillWorks) {
        "after=[1] groups=16 channels_last=true"},
       {"%x: float32[1,20000,16]",
        "%y = pool(%x) window=[8] strides=[1] dilations=[1] before=[0] after=[0] channels_last=true"},
-      {"%q: float32[1,2,16], %k: float32[1,150000,16]", "%y = attention(%q, %k, %k)"},
+      {"%q: float32[1,5,16], %k: float32[1,150000,16]", "%y = attention(%q, %k, %k)"},
       {"%x: float32[2400000]", "%y = tanh(%x)"},
       {"%x: float32[1500,1600]", "%y = transpose(%x) perm=[1,0]"},
   };
@@ -251,6 +255,18 @@ TEST(Cancel, KernelsLeaveALongRowUndone) {
                      .output = &y.back(),
                      .scratch = scratch.data()});
     EXPECT_EQ(y.back(), kUntouched) << kernels->name;
+    // Were it to finish, it would divide this sum of ones by their count.
+    float sums[cpu::kPanel] = {};
+    kernels->attend_rows({.queries = 1,
+                          .keys = kLength,
+                          .depth = 1,
+                          .value_depth = cpu::kPanel,
+                          .q = ones.data(),
+                          .k = ones.data(),
+                          .v = ones.data(),
+                          .output = sums,
+                          .scratch = scratch.data()});
+    EXPECT_EQ(sums[0], cpu::kKeysBetweenPolls) << kernels->name;
     kernels->fold_rows(cpu::Fold::sum, ones.data(), 1, kLength, 1, y.data());
     EXPECT_LT(y[0], kLength) << kernels->name;
   }

@@ -87,9 +87,9 @@ Tensors loop_inputs(int64_t rows) {
 }
 
 TEST(Memory, StaysFlatOverAThousandLengths) {
-  Spied model(kLoopOfBranches);
+  Spied model(kOneTemporary);
   const auto run_lengths = [&](int64_t longest, int64_t shortest) {
-    for (int64_t rows = longest; rows >= shortest; --rows) model.session.run(loop_inputs(rows));
+    for (int64_t count = longest; count >= shortest; --count) model.session.run(input_of_bytes(4 * count));
     return std::pair(live_allocations(), model.session.arena_bytes());
   };
   const auto early = run_lengths(1010, 911);
