@@ -35,6 +35,8 @@ def load(threads: int | None = None) -> sprat.Model:
     return sprat.load(
         {"encode": fetch(ENCODER), "prefill": fetch(DECODER), "decode": fetch(DECODER)},
         values={"prefill": {"use_cache_branch": [False]}, "decode": {"use_cache_branch": [True]}},
+        # The files also give every layer's attention weights, which take 200 MB.
+        outputs=["last_hidden_state", "logits", "present.*"],
         # Only the prefill computes the keys and values of the audio. Later steps just read them.
         state={
             "prefill": {"present.*": "past_key_values.*"},

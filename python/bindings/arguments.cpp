@@ -58,6 +58,7 @@ std::vector<compiler::MethodSource> methods_from_python(nb::handle recipe) {
     }
     sources.push_back({name_from_python(method[0]), std::move(source),
                        shapes_from_python(nb::dict(method[2])), values_from(nb::dict(method[3])), taps});
+    sources.back().outputs = names_from_python(recipe.attr("outputs"));
     for (const auto& [output, input] : nb::dict(method[4]))
       sources.back().ties.push_back({name_from_python(output), name_from_python(input)});
   }

@@ -37,6 +37,7 @@ class Recipe:
     placement: "Placement"
     cpu_fallback: bool
     precision: str
+    outputs: list[str]
     expose: list[str]
     override: list[str]
     cache: str
@@ -75,6 +76,7 @@ def recipe_of(source: object, options: Mapping[str, Any], placement: "Placement"
         placement=placement,
         cpu_fallback=bool(options.get("cpu_fallback")),
         precision=precision,
+        outputs=_checked_names("outputs", options.get("outputs")),
         expose=_checked_names("expose", options.get("expose")),
         override=_checked_names("override", options.get("override")),
         cache=os.fsdecode(cache or ""),
@@ -157,8 +159,8 @@ def _methods_of(
         if not isinstance(name, str):
             raise refusal("invalid_argument", f"a method's name is {name!r}; give a string")
         if name not in sources:
-            message = f"inputs are fixed or tied for the method {name!r}, but there are only {list(sources)}"
-            raise refusal("invalid_argument", message)
+            message = f"inputs are fixed or tied for the method {name!r}"
+            raise refusal("invalid_argument", f"{message}, but there are only {list(sources)}")
     shapes_of, values_of, ties_of = (
         each if _goes_by_method(each) else dict.fromkeys(sources, each) for each in fixed
     )

@@ -34,6 +34,7 @@ class LoadOptions(TypedDict, total=False):
     values: Values | Mapping[str, Values] | None
     state: Ties | Mapping[str, Ties] | None
     precision: str | None
+    outputs: Sequence[str] | None
     expose: Sequence[str] | None
     override: Sequence[str] | None
     groups: Groups | None
@@ -53,6 +54,7 @@ _FOR_ONNX = (
     "values",
     "state",
     "precision",
+    "outputs",
     "expose",
     "override",
     "groups",
@@ -85,6 +87,7 @@ def load(source: Source | Mapping[str, Source], **options: Unpack[LoadOptions]) 
         state: the same for outputs that become the next values of inputs, as in
             `{"present.*": "past_key_values.*"}`. Both are then kept in a `sprat.State`.
         precision: "fp16" lets a GPU hold float32 tensors in 16 bits.
+        outputs: the only outputs to keep, where `*` stands for any text.
         expose: names of nodes' results, which become further outputs.
         override: names of nodes' results, which become further inputs that later nodes read.
         groups: lists of nodes that each run in one part, or the path of a JSON file of them.

@@ -110,6 +110,7 @@ std::string key_of(const MethodSource& method) {
   for (const std::string& name : method.taps.exposed) key += cat("\nexpose ", in_quotes(name));
   for (const std::string& name : method.taps.overridden) key += cat("\noverride ", in_quotes(name));
   for (const auto& [output, input] : method.ties) key += cat("\ntie ", in_quotes(output), in_quotes(input));
+  for (const std::string& pattern : method.outputs) key += cat("\noutput ", in_quotes(pattern));
   return key + '\n';
 }
 

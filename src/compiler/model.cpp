@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/star_pattern.h"
 #include "compiler/cache.h"
 #include "compiler/compile.h"
 #include "compiler/pass_dump.h"
@@ -115,7 +116,25 @@ Target target_of(const LoadOptions& options) {
 }
 
 onnx::KnownInputs known_inputs(const MethodSource& method) {
-  return {.shapes = method.shapes, .constants = method.values, .taps = method.taps};
+  return {.shapes = method.shapes, .constants = method.values, .taps = method.taps, .outputs = method.outputs};
+}
+
+void check_kept_outputs(const std::vector<MethodSource>& sources, const std::vector<Imported>& imports) {
+  std::vector<std::string_view> names;
+  for (const Imported& imported : imports) {
+    if (const auto* model = std::get_if<ir::Model>(&imported)) {
+      for (const ir::Port& port : model->outputs) names.push_back(port.name);
+    } else {
+      for (const auto& output : std::get<onnx::Undecided>(imported).outputs) names.push_back(output.port.name);
+    }
+  }
+  for (const MethodSource& method : sources) {
+    for (const std::string& pattern : method.outputs) {
+      if (std::ranges::any_of(names, [&](auto name) { return star_matches(pattern, name).has_value(); })) continue;
+      fail(ErrorCode::invalid_argument, "there is no output ", in_quotes(pattern),
+           " to keep; sprat inspect lists the outputs");
+    }
+  }
 }
 
 std::string explain_lateness(const onnx::Undecided& undecided, const Method::Facts& facts) {
@@ -188,6 +207,7 @@ Model::Model(std::vector<MethodSource> sources, const LoadOptions& options)
     known.is_state = [&ties](std::string_view input) { return may_be_tied(ties, input); };
     std::visit(take_facts, imports.emplace_back(onnx::import_model(method.source, known)));
   }
+  check_kept_outputs(sources, imports);
   const std::vector<StateUse> state =
       ties.empty() ? std::vector<StateUse>(sources.size()) : state_uses(sources, imports, facts);
   stopwatch.lap("import");

@@ -44,6 +44,8 @@ struct MethodSource {
   onnx::Taps taps;
   /// These outputs become state, and so do their inputs in every method.
   std::vector<Tie> ties;
+  /// Patterns for the outputs to keep, or empty for all. Each must match one in some method.
+  std::vector<std::string> outputs;
 };
 
 /// Its methods share one thread pool, one context on each back end, and their equal weights. Safe from any

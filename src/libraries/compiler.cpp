@@ -55,6 +55,8 @@ compiler::MethodSource method_of(const sprat_model& model, const std::string& pl
   for (const auto& [output, input] : array_of(model.ties, model.tie_count, place + ".ties"))
     method.ties.push_back(
         {required(output, place + ": a tie's output"), required(input, place + ": a tie's input")});
+  for (const char* name : array_of(model.outputs, model.output_count, place + ".outputs"))
+    method.outputs.emplace_back(required(name, place + ": an output's name"));
   method.source = onnx_source_of(model, place);
   return method;
 }

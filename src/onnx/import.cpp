@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "base/signal.h"
+#include "base/star_pattern.h"
 #include "onnx/file/foreign_formats.h"
 #include "onnx/file/node_order.h"
 #include "onnx/folding_builder.h"
@@ -42,6 +43,18 @@ Proto parse(const Storage& file, Proto (*parser)(const Storage&)) {
 void sort_all_nodes(ModelProto& model) {
   sort_nodes(model.graph);
   for (FunctionProto& function : model.functions) sort_nodes(function.body);
+}
+
+void keep_outputs(GraphProto& graph, const std::vector<std::string>& patterns) {
+  if (patterns.empty()) return;
+  std::vector<std::string> names;
+  std::erase_if(graph.outputs, [&](const ValueInfoProto& output) {
+    names.push_back(in_quotes(output.name));
+    return std::ranges::none_of(patterns,
+                                [&](const std::string& each) { return star_matches(each, output.name).has_value(); });
+  });
+  if (graph.outputs.empty() && !names.empty())
+    fail(ErrorCode::invalid_argument, "none of its outputs is among those to keep; they are ", join(names, ", "));
 }
 
 // Older files list every initializer as an input too.
@@ -249,7 +262,7 @@ class Importer {
     Region region(context_.ledger, nullptr);
     share_sizes_of_state();
     context_.is_state = known_.is_state;
-    Scope scope(context_, region, proto_.opset.value_or(kNewestOpset));
+    Scope scope(context_, region, proto_.opset.value_or(kAssumedOpset));
     std::map<std::string_view, ir::Value*> values;
     for (const ValueInfoProto* input : inputs_) {
       ir::Value* value = add_input(region.graph, *input);
@@ -308,6 +321,7 @@ std::variant<ir::Model, Undecided> import_model(const Source& source, const Know
   return naming_the_file(source, [&] {
     ModelProto proto = parse(*source.storage, parse_model);
     sort_all_nodes(proto);
+    keep_outputs(proto.graph, known.outputs);
     if (original) keep_description(source, proto, *original);
     return Importer(source, proto, known, original).run();
   });

@@ -39,6 +39,8 @@ struct KnownInputs {
   /// As `values`, but the model no longer has these inputs.
   std::map<std::string, ir::Tensor> constants;
   Taps taps;
+  /// Patterns for the outputs to keep. Empty for all.
+  std::vector<std::string> outputs;
   /// As a run has shown them.
   std::map<std::string, ir::Ints> run_shapes;
   /// Each name of an axis of these inputs stands for one size, in all inputs.

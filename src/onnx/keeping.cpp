@@ -186,7 +186,7 @@ void keep_graph_notes(WireReader in, Original& original) {
 }  // namespace
 
 void keep_description(const Source& source, const ModelProto& model, Original& original) {
-  original.opset = model.opset.value_or(kNewestOpset);
+  original.opset = model.opset.value_or(kAssumedOpset);
   for (WireReader in(as_text(source.storage->bytes())); in.next();) {
     const auto field = static_cast<int>(in.field());
     // The domain, doc_string and metadata_props; then the model_version.

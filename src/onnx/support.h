@@ -14,6 +14,8 @@ namespace sprat::onnx {
 /// Before it, only the operators that have kept their meaning since are read.
 inline constexpr int64_t kOldestOpset = 7;
 inline constexpr int64_t kNewestOpset = 29;
+/// For a model that uses only other domains. It is also the one written, so other engines must know it.
+inline constexpr int64_t kAssumedOpset = 21;
 
 /// What there is in the graph, its subgraphs and the functions that they call.
 struct Inventory {

@@ -15,26 +15,46 @@ constexpr std::array<int64_t, 9> kTrialSizes = {8, 16, 32, 64, 128, 256, 4, 2, 1
 
 struct Surveyor {
   void visit(const Routine& routine) {
+    const size_t outer_stages = earlier.size();
     for (const Stage& stage : routine.stages) {
       if (const std::optional<StagePlan> plan = plan_for(routine, stage)) record(stage, *plan);
+      earlier.push_back(&stage);
       if (!stage.control) continue;
       exact = false;
       for (const Routine& region : stage.control->regions) visit(region);
     }
+    earlier.resize(outer_stages);
   }
 
   std::optional<StagePlan> plan_for(const Routine& routine, const Stage& stage) {
-    std::vector<ir::Symbol> open = stage.symbols;
-    std::erase_if(open, [&](ir::Symbol symbol) { return known.find(symbol).has_value(); });
+    const auto is_known = [&](ir::Symbol symbol) { return known.find(symbol).has_value(); };
     // What comes after a branch may never run, so only before one does a failure prove anything.
-    if (open.empty() && exact) return plan_stage(program, routine, stage, known, threads);
+    if (exact && std::ranges::all_of(stage.symbols, is_known))
+      return plan_stage(program, routine, stage, known, threads);
 
     exact = false;
-    ir::Bindings trial = known;
+    std::optional<StagePlan> plan = plan_with_trials(routine, stage, last_trial);
+    return plan ? std::move(plan) : plan_with_trials(routine, stage, known);
+  }
+
+  std::optional<StagePlan> plan_with_trials(const Routine& routine, const Stage& stage, const ir::Bindings& fixed) {
     for (const int64_t size : kTrialSizes) {
-      for (const ir::Symbol symbol : open) trial.set(symbol, size);
+      ir::Bindings trial = fixed;
+      const auto bind_open = [&](const Stage& each) {
+        for (const ir::Symbol symbol : each.symbols) {
+          if (!trial.find(symbol)) trial.set(symbol, known.find(symbol).value_or(size));
+        }
+      };
       try {
-        return plan_stage(program, routine, stage, trial, threads);
+        // A part assumes all that was checked before it.
+        for (const Stage* before : earlier) {
+          bind_open(*before);
+          for (const ir::Requirement& requirement : before->requirements) requirement.check(trial);
+        }
+        bind_open(stage);
+        StagePlan plan = plan_stage(program, routine, stage, trial, threads);
+        last_trial = std::move(trial);
+        return plan;
       } catch (const Error&) {
         check_signal();
       }
@@ -55,7 +75,10 @@ struct Surveyor {
   const Program& program;
   int threads;
   ir::Bindings known;
+  ir::Bindings last_trial;
   bool exact = true;
+  /// The stages that a run has passed when it comes to the present one.
+  std::vector<const Stage*> earlier;
   std::vector<StepRecord> steps;
   int64_t arena_bytes = 0;
   int64_t flops = 0;

@@ -30,6 +30,24 @@ def floats(values):
     return np.array(values, np.float32)
 
 
+def unsaturated(path):
+    """The same model with unsigned weights, as ONNX Runtime's signed products saturate on AVX2."""
+    model = onnx.load(path)
+    weights = {each.name: each for each in model.graph.initializer}
+    for node in model.graph.node:
+        weight = weights.get(node.input[1]) if node.op_type == "MatMulInteger" else None
+        if weight is None or weight.data_type != onnx.TensorProto.INT8:
+            continue
+        node.input.extend([""] * (4 - len(node.input)))
+        for index in (1, 3):
+            name = node.input[index]
+            values = onnx.numpy_helper.to_array(weights[name]) if name else np.array(0)
+            node.input[index] = f"{node.output[0]} unsigned {index}"
+            shifted = np.asarray(values.astype(int) + 128, np.uint8)
+            model.graph.initializer.append(onnx.numpy_helper.from_array(shifted, node.input[index]))
+    return model.SerializeToString()
+
+
 class Quantized:
     """Works in the current folder. Without samples, there is no --calibration."""
 
@@ -52,7 +70,7 @@ class Quantized:
         self.operators = Counter(node.op_type for node in graph.node)
         self.constants = {each.name: onnx.numpy_helper.to_array(each) for each in graph.initializer}
         self._producers = {name: node for node in graph.node for name in node.output}
-        self._before, self._after = session("model.onnx"), session("out.onnx")
+        self._before, self._after = session("model.onnx"), session(unsaturated("out.onnx"))
 
     def run(self, inputs):
         return self._after.run(None, inputs)[0]

@@ -129,7 +129,7 @@ A, B = np.ones(4, np.float32), np.ones(4, np.float32)
         ({"sum": np.zeros(4, np.int32)}, r"float32\[4\].*int32\[4\]"),
         ({"sum": np.zeros(8, np.float32)[::2]}, "contiguous"),
         ({"sum": np.frombuffer(bytes(16), np.float32)}, "writable"),
-        ({"sum": [0.0] * 4}, "NumPy array"),
+        ({"sum": [0.0] * 4}, "array of numbers"),
         ({"sum": A}, "overlaps"),
         ({"sum": B, "difference": B}, "overlaps"),
         ({"total": B}, "no output"),

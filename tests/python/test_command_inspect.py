@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from small_models import LAYER, LAYER_WEIGHT, save
+import sprat
+from small_models import LAYER, LAYER_WEIGHT, save, serialized
 
 
 @pytest.fixture
@@ -46,3 +47,11 @@ def test_plain_loops_are_marked(inspect):
 
 def test_graph(inspect):
     assert "matmul" in inspect("--graph").lower()
+
+
+def test_trial_sizes_respect_what_an_earlier_stage_checked():
+    text = """(float[n] x, int64[1] size) => (y) {
+        a = ConstantOfShape(size)  b = Add(a, x)  total = ReduceSum(b)  k = Cast<to=7>(total)
+        c = ConstantOfShape(k)  e = ReduceSum(c)  f = Sub(a, e)  y = Mul(f, x) }"""
+    steps = sprat.load(serialized(text))._native.method().describe({"x": [5]})["steps"]
+    assert "y" in steps[-1]["nodes"]

@@ -10,6 +10,7 @@ import pytest
 
 import decoders
 import sprat
+from speech_race import SENTENCE
 
 pytestmark = pytest.mark.models
 needs_speech = pytest.mark.skipif(
@@ -34,11 +35,10 @@ def test_whisper_gives_the_same_tokens():
     assert tokens == list(peer())
 
 
-@needs_speech
 def test_example_transcribes_a_file(tmp_path):
-    speech = decoders.speak("The weather was cold this morning.", tmp_path / "speech.wav")
-    words = re.findall("[a-z]+", example("transcribe.py", speech).lower())
-    assert " ".join(words) == "the weather was cold this morning"
+    example("speak.py", SENTENCE, tmp_path / "fox.wav", "--seed", "0")
+    words = re.findall("[a-z]+", example("transcribe.py", tmp_path / "fox.wav").lower())
+    assert " ".join(words) == "the quick brown fox jumps over the lazy dog"
 
 
 @pytest.mark.parametrize("prompt_length", [1, 300])

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 
+import numpy as np
 import pytest
 
 from differential.compare import judge, random_graph
@@ -32,7 +33,8 @@ def test_the_graphs_have_both_fusions_and_near_misses():
 
 def test_an_error_of_a_few_parts_in_a_thousand_is_not_explained_away():
     def off(outputs):
-        return [array * array.dtype.type(1.003) for array in outputs]
+        with np.errstate(over="ignore"):
+            return [array * array.dtype.type(1.003) for array in outputs]
 
     kinds = Counter(judge(*random_graph(seed), change=off).kind for seed in range(60))
     assert kinds["different"] >= 54

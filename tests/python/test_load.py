@@ -108,3 +108,24 @@ def test_missing_file(folder):
 def test_model_is_not_constructed_directly():
     with pytest.raises(TypeError, match=r"sprat\.load"):
         sprat.Model("model.onnx")
+
+
+THREE_OUTPUTS = """(float[2] x, int64[1] i) => (float[1] picked, float[2] "y.0", float[2] "y.1") {
+    picked = Gather(x, i)  "y.0" = Neg(x)  "y.1" = Abs(x) }"""
+
+
+def test_outputs_that_are_not_kept_are_not_computed(tmp_path):
+    source = serialized(THREE_OUTPUTS)
+    assert len(sprat.load(source, cache=tmp_path).outputs) == 3
+    model = sprat.load(source, outputs=["y.*"], cache=tmp_path)
+    outputs = model.run({"x": [1, -2], "i": [99]})
+    assert {name: y.tolist() for name, y in dict(outputs).items()} == {"y.0": [-1, 2], "y.1": [1, 2]}
+
+
+@pytest.mark.parametrize(
+    ("names", "words"),
+    [(["z"], 'they are "picked", "y.0", "y.1"'), (["picked", "z*"], r'no output "z\*" to keep')],
+)
+def test_an_output_to_keep_must_exist(names, words):
+    with pytest.raises(sprat.Error, match=words):
+        sprat.load(serialized(THREE_OUTPUTS), outputs=names)

@@ -171,9 +171,17 @@ def forest(**changes):
     return model
 
 
-@pytest.mark.parametrize(
-    ("aggregate", "transform"), [(0, 0), (1, 1), (1, 2), (1, 3), (2, 0), (3, 0)]
-)
+def test_trees_number_their_transforms_as_the_specification_does():
+    """ONNX Runtime swaps these two."""
+    x = {"x": np.array([[0, 1], [1, 3]], np.float32)}
+    powers = np.exp(onnx_runtime(forest()).run(None, x)[0])
+    softmax, logistic = powers / powers.sum(1, keepdims=True), powers / (1 + powers)
+    for transform, expected in ((1, softmax), (2, logistic)):
+        model = sprat.load(forest(post_transform=transform).SerializeToString())
+        assert_same(model.run(x), [expected])
+
+
+@pytest.mark.parametrize(("aggregate", "transform"), [(0, 0), (1, 0), (1, 3), (2, 0), (3, 0)])
 def test_trees_agree_with_onnx_runtime(aggregate, transform):
     model = forest(aggregate_function=aggregate, post_transform=transform)
     x = np.array([[a, b] for a in (0, 0.5, 1, np.nan) for b in (0, 1, 2, 3, np.nan)], np.float32)

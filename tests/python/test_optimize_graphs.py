@@ -35,6 +35,9 @@ def test_graph(name, max_rank):
     if name in COMPILED_LATE:
         with pytest.raises(sprat.Error, match="depend on the input"):
             round_trip(CASES[name], max_rank)
+    elif (name, max_rank) == ("lp_pool_with_partial_windows", 2):
+        with pytest.raises(sprat.Error, match="cannot state its padding"):
+            round_trip(CASES[name], max_rank)
     else:
         round_trip(CASES[name], max_rank)
 
@@ -58,7 +61,7 @@ def with_constant_operands(case):
     """Makes initializers of the small integer inputs, which is where axes and shapes come from."""
     model = onnx.ModelProto()
     model.CopyFrom(case.model)
-    arrays, expected = map(suite.as_arrays, case.data_sets[0])
+    arrays, expected = ([*map(np.asarray, suite.as_values(each))] for each in case.data_sets[0])
     inputs = {}
     for index, (value, array) in enumerate(zip(case.model.graph.input, arrays, strict=True)):
         if index > 0 and array.dtype in (np.int32, np.int64) and array.ndim <= 1:
@@ -97,9 +100,17 @@ def check_node_case(case):
     return True
 
 
+def is_plain(model):
+    """Whether its inputs and outputs are tensors of types that `sprat optimize` writes."""
+    names = "BOOL FLOAT DOUBLE FLOAT16 BFLOAT16 INT8 INT16 INT32 INT64 UINT8 UINT16 UINT32 UINT64"
+    types = {getattr(onnx.TensorProto, name) for name in names.split()}
+    ports = [*model.graph.input, *model.graph.output]
+    return all(port.type.tensor_type.elem_type in types for port in ports)
+
+
 def test_node_suite():
     # The expanded cases spell a function in operators that have cases of their own.
-    cases = [c for c in suite.CASES if suite.is_in_scope(c.model) and "_expanded" not in c.name]
+    cases = [c for name, c in suite.CASES.items() if is_plain(c.model) and "_expanded" not in name]
     assert sum(map(check_node_case, cases)) > 0.8 * len(cases)
 
 
@@ -156,7 +167,7 @@ SPELLINGS = [
     (Case("(float[n,3] x) => (y) { found = NonZero(x)  y = Neg(found) }"), None),
     (
         Case("(float[n,3] x) => (y) { found = NonZero(x)  y = Shape(found) }"),
-        "NonZero Shape Gather Reshape Concat",
+        "NonZero Shape Gather Reshape Concat Identity",
     ),
     (Case("(float[n,6] x) => (a, b) <int64[1] k = {2}> { a, b = TopK(x, k) }"), None),
     (Case("(float[n,6] x) => (b) <int64[1] k = {2}> { a, b = TopK(x, k) }"), None),

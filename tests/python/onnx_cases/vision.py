@@ -61,8 +61,9 @@ def resize(attributes, operands, runs):
 
 
 SHRINKING = each(h=[8, 1200, 5], sizes=[[1, 2, 3, 4], [1, 2, 2, 9], [1, 2, 7, 2]])
+# Against the specification, ONNX Runtime does not crop an axis that keeps its size.
 CROPS = each(
-    h=[6, 4],
+    h=[8, 4],
     roi=[[0, 0, 0.1, -0.3, 1, 1, 1.3, 0.8], [0, 0, 0.25, 0.9, 1, 1, 0.65, 0.2]],
     sizes=[[1, 2, 6, 5], [1, 2, 1, 7]],
 )
