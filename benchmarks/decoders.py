@@ -177,7 +177,7 @@ def new_length_seconds(threads: int, clock: Clock) -> float:
 
 
 def resident_bytes_over_shapes(threads: int) -> tuple[int, int]:
-    """After 100 and after 1,000 shapes in random order. The largest comes first, to size the arena."""
+    """After 100 and 1,000 shapes in random order. The largest comes first, to size the arena."""
     model = sprat.load(pretrained.fetch_encoder().source, threads=threads)
     *shapes, largest = itertools.product((1, 2), range(1, 501))
     random.Random(0).shuffle(shapes)

@@ -263,8 +263,8 @@ typedef struct sprat_model {
   /* This method then lacks those outputs, and every method those inputs: they are in a sprat_state. */
   const sprat_tie* ties;
   size_t tie_count;
-  /* If any, the only outputs to keep, tied ones too. What serves only the others is not computed. A `*` stands
-   * for any text. */
+  /* If any, the only outputs to keep, tied ones too. What serves only the others is not computed. A `*`
+   * stands for any text. */
   const char* const* outputs;
   size_t output_count;
 } sprat_model;

@@ -116,7 +116,8 @@ Target target_of(const LoadOptions& options) {
 }
 
 onnx::KnownInputs known_inputs(const MethodSource& method) {
-  return {.shapes = method.shapes, .constants = method.values, .taps = method.taps, .outputs = method.outputs};
+  return {
+      .shapes = method.shapes, .constants = method.values, .taps = method.taps, .outputs = method.outputs};
 }
 
 void check_kept_outputs(const std::vector<MethodSource>& sources, const std::vector<Imported>& imports) {
@@ -125,12 +126,14 @@ void check_kept_outputs(const std::vector<MethodSource>& sources, const std::vec
     if (const auto* model = std::get_if<ir::Model>(&imported)) {
       for (const ir::Port& port : model->outputs) names.push_back(port.name);
     } else {
-      for (const auto& output : std::get<onnx::Undecided>(imported).outputs) names.push_back(output.port.name);
+      for (const auto& output : std::get<onnx::Undecided>(imported).outputs)
+        names.push_back(output.port.name);
     }
   }
   for (const MethodSource& method : sources) {
     for (const std::string& pattern : method.outputs) {
-      if (std::ranges::any_of(names, [&](auto name) { return star_matches(pattern, name).has_value(); })) continue;
+      if (std::ranges::any_of(names, [&](auto name) { return star_matches(pattern, name).has_value(); }))
+        continue;
       fail(ErrorCode::invalid_argument, "there is no output ", in_quotes(pattern),
            " to keep; sprat inspect lists the outputs");
     }

@@ -50,11 +50,12 @@ void keep_outputs(GraphProto& graph, const std::vector<std::string>& patterns) {
   std::vector<std::string> names;
   std::erase_if(graph.outputs, [&](const ValueInfoProto& output) {
     names.push_back(in_quotes(output.name));
-    return std::ranges::none_of(patterns,
-                                [&](const std::string& each) { return star_matches(each, output.name).has_value(); });
+    return std::ranges::none_of(
+        patterns, [&](const std::string& each) { return star_matches(each, output.name).has_value(); });
   });
   if (graph.outputs.empty() && !names.empty())
-    fail(ErrorCode::invalid_argument, "none of its outputs is among those to keep; they are ", join(names, ", "));
+    fail(ErrorCode::invalid_argument, "none of its outputs is among those to keep; they are ",
+         join(names, ", "));
 }
 
 // Older files list every initializer as an input too.

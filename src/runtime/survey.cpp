@@ -37,7 +37,8 @@ struct Surveyor {
     return plan ? std::move(plan) : plan_with_trials(routine, stage, known);
   }
 
-  std::optional<StagePlan> plan_with_trials(const Routine& routine, const Stage& stage, const ir::Bindings& fixed) {
+  std::optional<StagePlan> plan_with_trials(const Routine& routine, const Stage& stage,
+                                            const ir::Bindings& fixed) {
     for (const int64_t size : kTrialSizes) {
       ir::Bindings trial = fixed;
       const auto bind_open = [&](const Stage& each) {

@@ -148,8 +148,8 @@ TEST(Serialize, DefaultsAreZeroOrEmptyButForThoseDocumented) {
   EXPECT_THAT(others, ::testing::UnorderedElementsAre(
                           "clamp.low=-inf", "clamp.high=inf", "cast.to=float32", "pad.mode=constant",
                           "scatter_elements.mode=replace", "scatter_nd.mode=replace", "reduce.kind=sum",
-                          "conv.groups=1", "integer_conv.groups=1", "pool.kind=max", "call.dtype=float32", "foreign.dtype=float32",
-                          "attention.scale=1"));
+                          "conv.groups=1", "integer_conv.groups=1", "pool.kind=max", "call.dtype=float32",
+                          "foreign.dtype=float32", "attention.scale=1"));
 }
 
 TEST(Serialize, TheSeedsSurvive) {

@@ -119,7 +119,10 @@ def test_outputs_that_are_not_kept_are_not_computed(tmp_path):
     assert len(sprat.load(source, cache=tmp_path).outputs) == 3
     model = sprat.load(source, outputs=["y.*"], cache=tmp_path)
     outputs = model.run({"x": [1, -2], "i": [99]})
-    assert {name: y.tolist() for name, y in dict(outputs).items()} == {"y.0": [-1, 2], "y.1": [1, 2]}
+    assert {name: y.tolist() for name, y in dict(outputs).items()} == {
+        "y.0": [-1, 2],
+        "y.1": [1, 2],
+    }
 
 
 @pytest.mark.parametrize(

@@ -137,4 +137,6 @@ def test_the_docs_list_exactly_the_supported_operators():
 
 def test_the_default_domain_lacks_only_the_image_decoder():
     schemas = onnx.defs.get_all_schemas()
-    assert {schema.name for schema in schemas if not schema.domain} - {*OPERATORS} == {"ImageDecoder"}
+    assert {schema.name for schema in schemas if not schema.domain} - {*OPERATORS} == {
+        "ImageDecoder"
+    }

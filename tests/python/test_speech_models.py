@@ -48,7 +48,9 @@ def run_in_stages(path, backend, inputs, fed, exposed):
         node.input[:] = [f"{name} fed" if name in fed else name for name in node.input]
     for name, array in fed.items():
         dtype = onnx.helper.np_dtype_to_tensor_dtype(array.dtype)
-        proto.graph.input.append(onnx.helper.make_tensor_value_info(f"{name} fed", dtype, array.shape))
+        proto.graph.input.append(
+            onnx.helper.make_tensor_value_info(f"{name} fed", dtype, array.shape)
+        )
     model = load(proto.SerializeToString(), backend, expose=[*fed, *exposed])
     return model.run(inputs | {f"{name} fed": array for name, array in fed.items()})
 
@@ -118,7 +120,9 @@ def test_each_integer_layer_of_kokoro_matches(backend):
     inputs = voice.inputs_for(TEXTS["vulkan"][0])
     expected = peer_exposing(proto, fed + sums)(inputs)
 
-    outputs = run_in_stages(voice.path, backend, inputs, {name: expected[name] for name in fed}, sums)
+    outputs = run_in_stages(
+        voice.path, backend, inputs, {name: expected[name] for name in fed}, sums
+    )
     assert sums
     for name in sums:
         np.testing.assert_array_equal(outputs[name], expected[name], name)

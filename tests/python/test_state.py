@@ -46,7 +46,8 @@ def layer(has_past, suffix=""):
         return f"""
         {x}1 = MatMul(x, w{x})  {x}2 = Reshape({x}1, split)  {x}3 = Transpose<perm=[0,2,1,3]>({x}2)
         present_{x}{suffix} = {joined}
-        {x}_batch = Shape<end=1>(present_{x}{suffix})  {x}_rest = Shape<start=2>(present_{x}{suffix})
+        {x}_batch = Shape<end=1>(present_{x}{suffix})
+        {x}_rest = Shape<start=2>(present_{x}{suffix})
         {x}_shape = Concat<axis=0>({x}_batch, heads, {x}_rest)
         {x}4 = Unsqueeze(present_{x}{suffix}, third)  {x}5 = Expand({x}4, repeats)
         {x}6 = Reshape<allowzero=1>({x}5, {x}_shape)"""
@@ -56,10 +57,12 @@ def layer(has_past, suffix=""):
         q1 = MatMul(x, wq)  q2 = Reshape(q1, split)  q = Transpose<perm=[0,2,1,3]>(q2)
         {keys("k")} {keys("v")}
         total = Gather(k_shape, two)  ids_shape = Shape(ids)  length = Gather(ids_shape, one)
-        start = Sub(total, length)  rows = Range(start, total, one)  columns = Range(zero, total, one)
+        start = Sub(total, length)  rows = Range(start, total, one)
+        columns = Range(zero, total, one)
         upright = Unsqueeze(rows, second)  hidden = Greater(columns, upright)
         mask = Where(hidden, lowest, nothing)
-        kt = Transpose<perm=[0,1,3,2]>(k6)  s1 = MatMul(q, kt)  s2 = Mul(s1, scale)  s3 = Add(s2, mask)
+        kt = Transpose<perm=[0,1,3,2]>(k6)  s1 = MatMul(q, kt)
+        s2 = Mul(s1, scale)  s3 = Add(s2, mask)
         weights = Softmax(s3)  y1 = MatMul(weights, v6)  y2 = Transpose<perm=[0,2,1,3]>(y1)
         y = Reshape(y2, merge)  logits{suffix} = MatMul(y, head)"""
 
@@ -148,7 +151,8 @@ def test_a_step_copies_only_its_own_token(merged, batch, saved):
 
 FUSED = onnx.parser.parse_model(f"""<ir_version: 10, opset_import: ["": 21, "com.microsoft": 1]>
     fused (float[batch,length,{WIDTH}] q, float[batch,length,{KEY_HEADS * DEPTH}] kv, {PAST},
-           int32[batch] last, int32 total) => (float[batch,length,{WIDTH}] y, {cache("present", "all")}) {{
+           int32[batch] last, int32 total)
+    => (float[batch,length,{WIDTH}] y, {cache("present", "all")}) {{
         y, present_k, present_v = com.microsoft.GroupQueryAttention
             <num_heads={HEADS}, kv_num_heads={KEY_HEADS}>(q, kv, kv, past_k, past_v, last, total)
     }}""").SerializeToString()
