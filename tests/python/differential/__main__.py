@@ -4,6 +4,7 @@ import argparse
 import sys
 from collections import Counter
 
+import numpy as np
 import onnx
 
 from differential.compare import judge, random_graph
@@ -15,6 +16,7 @@ parser.add_argument("--backends", default="cpu")
 parser.add_argument("--show", action="store_true", help="print each graph that differs")
 arguments = parser.parse_args()
 
+np.seterr(over="ignore")  # A near miss of the lowest float is infinite.
 kinds = Counter()
 for seed in range(arguments.first, arguments.first + arguments.count):
     proto, feeds = random_graph(seed)

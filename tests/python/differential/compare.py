@@ -15,7 +15,10 @@ from onnx_cases.case import onnx_runtime
 TOLERANCE = 1e-4
 #: A few units in the last place of a float32.
 ROUNDING = 5e-7
-NOISY_RUNS = 24
+#: The second count is for a result that hangs on one exact rounding, as x / (1 + tanh(x)) does.
+NOISY_RUNS = 24, 500
+#: An infinity that a node makes of a finite operand this large is an overflow.
+HUGE = 1e37
 #: Their error follows the size of their terms, or of their range, and not that of their result.
 ABSOLUTE_ERROR = [
     *("MatMul", "Gemm", "Conv", "ConvTranspose", "AveragePool", "GlobalAveragePool"),
@@ -32,7 +35,7 @@ LOSE_NAN = [
 
 @dataclass
 class Verdict:
-    #: "same", "rounding", "nan", "invalid" (ONNX Runtime refuses the graph) or "different".
+    #: "same", "rounding", "nan", "overflow", "invalid" (for ONNX Runtime) or "different".
     kind: str
     detail: str = ""
 
@@ -77,7 +80,7 @@ def every_value(proto, feeds):
     return dict(zip(names, onnx_runtime(exposed).run(None, feeds), strict=True))
 
 
-def sensitivity(proto, feeds, values, expected):
+def sensitivity(proto, feeds, values, expected, runs):
     """How far ONNX Runtime's own outputs move when each node rounds differently."""
     noisy, noise_sizes = copy.deepcopy(proto), {}
     del noisy.graph.node[:]
@@ -97,10 +100,12 @@ def sensitivity(proto, feeds, values, expected):
         noisy.graph.input.append(helper.make_tensor_value_info(f"{name}_noise", 1, size.shape))
     session, generator = onnx_runtime(noisy), np.random.default_rng(0)
     moves = [np.zeros(array.shape) for array in expected]
-    for _ in range(NOISY_RUNS):
+    for run in range(runs):
+        # Some nodes stay exact in the later runs, or no result could cancel to just 0.
+        is_noisy = (run < NOISY_RUNS[0]) | (generator.random(len(noise_sizes)) < 0.4)
         noise = {
-            name: np.asarray(size * generator.uniform(-1, 1, size.shape), np.float32)
-            for name, size in noise_sizes.items()
+            name: np.asarray(on * size * generator.uniform(-1, 1, size.shape), np.float32)
+            for (name, size), on in zip(noise_sizes.items(), is_noisy, strict=True)
         }
         results = session.run(None, feeds | noise)
         moves = [
@@ -109,14 +114,27 @@ def sensitivity(proto, feeds, values, expected):
     return moves
 
 
+def overflows(node, values):
+    """Merging two scales moves the point at which they overflow."""
+    if node.op_type not in ("Mul", "Div", "Add", "Sub", "MatMul", "Gemm"):
+        return False
+    sizes = [np.abs(values[name]) for name in node.input]
+    has_huge = any((np.isfinite(size) & (size > HUGE)).any() for size in sizes)
+    return has_huge and not np.isfinite(values[node.output[0]]).all()
+
+
 def explained(proto, feeds, actual, expected):
     values = every_value(proto, feeds)
     values |= {
         weight.name: numpy_helper.to_array(weight) for weight in proto.graph.initializer
     } | feeds
-    moves = sensitivity(proto, feeds, values, expected)
-    if all((excess(a, e) <= 4 * m).all() for a, e, m in zip(actual, expected, moves, strict=True)):
-        return Verdict("rounding")
+    for runs in NOISY_RUNS:
+        moves = sensitivity(proto, feeds, values, expected, runs)
+        triples = zip(actual, expected, moves, strict=True)
+        if all((excess(a, e) <= 4 * m).all() for a, e, m in triples):
+            return Verdict("rounding")
+    if any(overflows(node, values) for node in proto.graph.node):
+        return Verdict("overflow")
     for node in proto.graph.node:
         if node.op_type in LOSE_NAN and np.isnan(values[node.input[0]]).any():
             return Verdict("nan")

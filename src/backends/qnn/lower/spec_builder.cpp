@@ -89,7 +89,8 @@ TensorId SpecBuilder::transpose(TensorId x, const ir::Ints& perm) {
   if (std::ranges::is_sorted(long_axes)) return reshape(x, after);
   // QNN takes a first axis for a batch, and is slow to compile a long one, so one of 1 stays there.
   ir::Ints order = perm;
-  if (before[0] == 1) std::ranges::stable_partition(order, [](int64_t axis) { return axis == 0; });
+  if (before[0] == 1)
+    std::stable_partition(order.begin(), order.end(), [](int64_t axis) { return axis == 0; });
   ir::Ints sizes;
   for (const int64_t axis : order) sizes.push_back(before[axis]);
   return reshape(add_move("Transpose", {x}, {{"perm", unsigned_list(order)}}, sizes), after);
