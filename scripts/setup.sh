@@ -5,6 +5,8 @@ set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 venv=$root/.venv
+# So that ccache finds in one build folder what another has compiled.
+export CCACHE_BASEDIR=${CCACHE_BASEDIR:-$root}
 
 step() {
   if [[ -t 2 && -z ${NO_COLOR:-} ]]; then

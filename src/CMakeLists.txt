@@ -56,7 +56,7 @@ set(isa backends/cpu/kernels/isa)
 set(kernel_options -O2 -fno-math-errno)
 if(SPRAT_SANITIZE)
   # Unrolled and instrumented, each would take minutes to compile.
-  set(kernel_options -Og)
+  set(kernel_options $<IF:$<CXX_COMPILER_ID:GNU>,-Og,-O0>)
 endif()
 set_source_files_properties(${isa}/baseline.cpp PROPERTIES COMPILE_OPTIONS "${kernel_options}")
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
