@@ -99,6 +99,12 @@ int64_t NodeContext::integer(std::string_view name, std::optional<int64_t> fallb
   return attribute ? attribute->integer : *fallback;
 }
 
+bool NodeContext::flag(std::string_view name, bool fallback) {
+  const int64_t value = integer(name, fallback);
+  if (value != 0 && value != 1) fail(ErrorCode::invalid_model, name, " is ", value, ", but must be 0 or 1");
+  return value == 1;
+}
+
 int64_t NodeContext::positive(std::string_view name, std::optional<int64_t> fallback) {
   const int64_t value = integer(name, fallback);
   if (value < 1) fail(ErrorCode::invalid_model, name, " is ", value, ", but must be positive");

@@ -56,7 +56,8 @@ class NodeContext : public FoldingBuilder {
   int64_t integer(std::string_view name, std::optional<int64_t> fallback = {});
   /// An integer that must be 1 or more.
   int64_t positive(std::string_view name, std::optional<int64_t> fallback = {});
-  bool flag(std::string_view name, bool fallback = false) { return integer(name, fallback) != 0; }
+  /// An integer that must be 0 or 1, since engines disagree on what any other means.
+  bool flag(std::string_view name, bool fallback = false);
   float real(std::string_view name, std::optional<float> fallback = {});
   std::string_view text(std::string_view name);
   /// One of `supported`, of which the first is the default.

@@ -16,6 +16,7 @@ INVALID = {
     "(float x) => (y) { y = Mul(x) }": 'Mul "y": input number 2 is missing',
     "(float x) => (y) { y = Abs(x, x) }": "2 inputs, but takes at most 1",
     "(float x, int64 i) => (y) { y = Add(x, i) }": 'Add "y": .*float32 and int64',
+    "(float[2] x) => (y) { y = ReduceSum<keepdims=2>(x) }": "keepdims is 2, but must be 0 or 1",
     "(float[2] x) => (y) { y = Concat(x, x) }": '"axis" is missing',
     "(float[2] x) => (y) { y = Softmax<axis=1.0>(x) }": '"axis" must be an integer, but is a float',
     "(float[2] x) => (y) { y = Softmax<axis=-2>(x) }": "axis -2 is out of range for rank 1",

@@ -64,7 +64,8 @@ void refuse_input(const NodeContext& node, size_t index, std::string_view name) 
 }
 
 void refuse_flag(NodeContext& node, std::string_view name) {
-  if (node.flag(name)) fail(ErrorCode::unsupported, name, " is not supported; export the model without it");
+  if (node.integer(name, 0) != 0)
+    fail(ErrorCode::unsupported, name, " is not supported; export the model without it");
 }
 
 }  // namespace sprat::onnx
