@@ -12,7 +12,7 @@ Program appending() {
   return Program::compile({model});
 }
 
-sprat_status append(const Session& session, const State* state, std::vector<float> column,
+sprat_status append(const Session& session, const State* state, const std::vector<float>& column,
                     std::vector<float>& negated) {
   const sprat_input input = input_from("x", column, {2, 1});
   sprat_output output = output_into("y", negated);

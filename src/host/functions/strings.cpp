@@ -202,9 +202,9 @@ void match_strings(const ir::CallAttrs& attrs, Operands operands, const Array& y
 
 template <class Number>
 bool parse_number(std::string_view text, std::byte* numbers, int64_t index) {
-  const char* const end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, reinterpret_cast<Number*>(numbers)[index]);
-  const std::string_view rest(stop, end);
+  Number& number = reinterpret_cast<Number*>(numbers)[index];
+  const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  const std::string_view rest(stop, text.data() + text.size());
   // An integer drops a fraction.
   const bool is_fraction = std::is_integral_v<Number> && rest.starts_with('.') &&
                            rest.find_first_not_of("0123456789", 1) == std::string_view::npos;

@@ -53,9 +53,9 @@ Value* gemm(NodeContext& node) {
     fail(ErrorCode::unsupported, "a fractional alpha or beta is not supported for integers");
   }
   const int64_t rank = a->rank();
-  if ((node.integer("transA", 0) != 0) && rank > 1) a = move_axis(node, a, rank - 1, rank - 2);
+  if (node.integer("transA", 0) != 0 && rank > 1) a = move_axis(node, a, rank - 1, rank - 2);
   Value* rows = node.add(Op::matmul, {rank > 1 ? a : node.with_rank(a, 2), b},
-                         ir::MatMulAttrs{(node.integer("transB", 0) != 0)});
+                         ir::MatMulAttrs{node.integer("transB", 0) != 0});
   const Term product = Term(node, rank > 1 ? rows : squeeze(node, rows, {0})) * alpha;
   Value* c = node.optional_input(2);
   if (!c || beta == 0) return product;
