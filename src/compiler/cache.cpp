@@ -122,6 +122,10 @@ bool is_entry(const std::filesystem::path& path) {
 
 // Whether it is there.
 bool mark_used(const std::string& path) {
+  // The kernel's own stamp is too coarse to order quick loads, but only the owner may set another.
+  timespec now{};
+  clock_gettime(CLOCK_REALTIME, &now);
+  if (utimensat(AT_FDCWD, path.c_str(), std::array{now, now}.data(), 0) == 0) return true;
   return utimensat(AT_FDCWD, path.c_str(), nullptr, 0) == 0 || errno != ENOENT;
 }
 
@@ -212,7 +216,10 @@ void CacheEntry::store(const runtime::Program& program) const {
       for (const std::string& path : data_files_) list.write(path + '\0');
       list.commit();
     }
-    format::save(runtime::Program(std::move(spec)), path_of(key_ + *data_state_, kBinarySuffix));
+    const std::string binary = path_of(key_ + *data_state_, kBinarySuffix);
+    format::save(runtime::Program(std::move(spec)), binary);
+    mark_used(binary);
+    mark_used(path_of(key_, kListSuffix));
   } catch (const Error& error) {
     warn_of_cache(error);
   }
