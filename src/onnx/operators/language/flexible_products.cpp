@@ -19,7 +19,7 @@ constexpr int64_t kMostExperts = 2048;
 Value* grouped_matmul(NodeContext& node) {
   Value* x = node.input_of_rank(0, 2, 2);
   Value* weights = node.input_of_rank(1, 3, 3);
-  const bool is_transposed = node.flag("transB");
+  const bool is_transposed = node.integer("transB", 0) != 0;
   const Dim width = weights->shape()[is_transposed ? 1 : 2];
   const Dim picks = node.input_of_rank(2, 2, 2)->shape()[1];
   const Dim rows = x->shape()[0] * picks;
