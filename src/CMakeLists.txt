@@ -57,6 +57,8 @@ set(kernel_options -O2 -fno-math-errno)
 if(SPRAT_SANITIZE)
   # Unrolled and instrumented, each would take minutes to compile.
   set(kernel_options $<IF:$<CXX_COMPILER_ID:GNU>,-Og,-O0>)
+  # At -Og, g++ 12 reports the vectors that its own AVX-512 intrinsics leave undefined on purpose.
+  list(APPEND kernel_options $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized>)
 endif()
 set_source_files_properties(${isa}/baseline.cpp PROPERTIES COMPILE_OPTIONS "${kernel_options}")
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
