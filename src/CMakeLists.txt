@@ -57,13 +57,26 @@ set(kernel_options -O2 -fno-math-errno)
 if(SPRAT_SANITIZE)
   # Unrolled and instrumented, each would take minutes to compile.
   set(kernel_options $<IF:$<CXX_COMPILER_ID:GNU>,-Og,-O0>)
-  # At -Og, g++ 12 reports the vectors that its own AVX-512 intrinsics leave undefined on purpose.
-  list(APPEND kernel_options $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized>)
 endif()
-set_source_files_properties(${isa}/baseline.cpp PROPERTIES COMPILE_OPTIONS "${kernel_options}")
+function(sprat_kernels name)
+  set_source_files_properties(${isa}/${name}.cpp PROPERTIES COMPILE_OPTIONS "${kernel_options};${ARGN}")
+endfunction()
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  set_source_files_properties(${isa}/avx2.cpp PROPERTIES COMPILE_OPTIONS "${kernel_options};-mavx2;-mfma")
-  set_source_files_properties(${isa}/avx512.cpp PROPERTIES COMPILE_OPTIONS "${kernel_options};-mavx512f;-mavx512dq;-mavx512bw;-mfma")
+  set(avx2 -mavx2 -mfma -mf16c)
+  # g++ 12 reports the vectors that its own AVX-512 intrinsics leave undefined on purpose.
+  set(avx512 -mavx512f -mavx512dq -mavx512bw -mfma $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized>)
+  sprat_kernels(avx2 ${avx2})
+  sprat_kernels(avx_vnni ${avx2})
+  sprat_kernels(avx512 ${avx512})
+  sprat_kernels(avx512_vnni ${avx512} -mavx512vnni)
+  sprat_kernels(avx512_bf16 ${avx512} -mavx512bf16)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  # Scheduling before registers are given out moves all of a tile's loads to its top, and spills sums.
+  list(APPEND kernel_options $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
+  sprat_kernels(neon_dot -march=armv8.2-a+dotprod)
+  sprat_kernels(neon_i8mm -march=armv8.2-a+dotprod+i8mm)
 endif()
+sprat_kernels(baseline)
 set_source_files_properties(backends/cpu/ops/map_kernels.cpp backends/cpu/ops/quantization.cpp
-  backends/cpu/ops/integer_products.cpp PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>")
+  backends/cpu/ops/integer_products.cpp backends/cpu/ops/pool.cpp backends/cpu/pack_narrow.cpp
+  PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>")

@@ -271,9 +271,10 @@ typedef struct sprat_model {
 
 typedef int32_t sprat_rule_kind;
 enum {
-  SPRAT_RULE_PIN = 1,     /* The nodes run on the back end `target`, or the compile fails. */
-  SPRAT_RULE_EXCLUDE = 2, /* The nodes do not run on the back end `target`. */
-  SPRAT_RULE_GROUP = 3    /* The nodes join the group `target`, which is never split between parts. */
+  SPRAT_RULE_PIN = 1,      /* The nodes run on the back end `target`, or the compile fails. */
+  SPRAT_RULE_EXCLUDE = 2,  /* The nodes do not run on the back end `target`. */
+  SPRAT_RULE_GROUP = 3,    /* The nodes join the group `target`, which is never split between parts. */
+  SPRAT_RULE_KEEP_FP32 = 4 /* SPRAT_PRECISION_BF16 leaves the nodes alone. `target` is not read. */
 };
 
 typedef struct sprat_rule {
@@ -282,9 +283,10 @@ typedef struct sprat_rule {
   const char* target;
 } sprat_rule;
 
-/* How a GPU may hold float32 tensors. Sums are float32 either way, and so is all on the CPU. */
+/* FP16 lets a GPU hold float32 tensors in 16 bits. BF16 lets the CPU round the operands of products and
+ * convolutions to bfloat16. Sums are float32 in every case. */
 typedef int32_t sprat_precision;
-enum { SPRAT_PRECISION_FP32 = 0, SPRAT_PRECISION_FP16 = 1 };
+enum { SPRAT_PRECISION_FP32 = 0, SPRAT_PRECISION_FP16 = 1, SPRAT_PRECISION_BF16 = 2 };
 
 typedef struct sprat_compile_options {
   size_t struct_size;

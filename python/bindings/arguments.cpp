@@ -29,6 +29,8 @@ partition::Placement placement_from(const nb::dict& placement) {
     for (const nb::handle member : nb::object(group[1]))
       result.groups.back().members.push_back(pattern_from(member));
   }
+  for (const nb::handle nodes : nb::object(placement["kept_in_fp32"]))
+    result.kept_in_fp32.push_back(pattern_from(nodes));
   return result;
 }
 
@@ -73,7 +75,9 @@ compiler::LoadOptions options_from_python(nb::handle recipe) {
                                    .cache_folder = path_from_python(recipe.attr("cache")),
                                    .dump_passes = path_from_python(recipe.attr("dump_passes")),
                                    .keeps_text = nb::cast<bool>(recipe.attr("keeps_text"))};
-  if (name_from_python(recipe.attr("precision")) == "fp16") options.precision = backend::Precision::fp16;
+  const std::string precision = name_from_python(recipe.attr("precision"));
+  if (precision != "fp32")
+    options.precision = precision == "fp16" ? backend::Precision::fp16 : backend::Precision::bf16;
   if (const nb::object bytes = recipe.attr("cache_size"); !bytes.is_none())
     options.cache_bytes = nb::cast<int64_t>(bytes);
   return options;

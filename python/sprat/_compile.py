@@ -65,8 +65,9 @@ def recipe_of(source: object, options: Mapping[str, Any], placement: "Placement"
     cache = options.get("cache")
     if not (cache is None or isinstance(cache, str | os.PathLike)):
         raise refusal("invalid_argument", f"cache is {cache!r}; give the path of a folder")
-    if (precision := options.get("precision") or "fp32") not in ("fp32", "fp16"):
-        raise refusal("invalid_argument", f'precision is {precision!r}; give "fp32" or "fp16"')
+    if (precision := options.get("precision") or "fp32") not in ("fp32", "fp16", "bf16"):
+        message = f'precision is {precision!r}; give "fp32", "fp16" or "bf16"'
+        raise refusal("invalid_argument", message)
     return Recipe(
         methods=_methods_of(
             source, options.get("shapes"), options.get("values"), options.get("state")

@@ -39,6 +39,7 @@ class Placement(TypedDict):
     groups: list[_Group]
     pins: list[_Rule]
     exclusions: list[_Rule]
+    kept_in_fp32: list[tuple[str, str]]
     keep_small_parts: bool
 
 @type_check_only

@@ -34,6 +34,7 @@ class LoadOptions(TypedDict, total=False):
     values: Values | Mapping[str, Values] | None
     state: Ties | Mapping[str, Ties] | None
     precision: str | None
+    keep_fp32: Sequence[str] | None
     outputs: Sequence[str] | None
     expose: Sequence[str] | None
     override: Sequence[str] | None
@@ -54,6 +55,7 @@ _FOR_ONNX = (
     "values",
     "state",
     "precision",
+    "keep_fp32",
     "outputs",
     "expose",
     "override",
@@ -86,7 +88,9 @@ def load(source: Source | Mapping[str, Source], **options: Unpack[LoadOptions]) 
         values: the same for the values of inputs, which then are inputs no longer.
         state: the same for outputs that become the next values of inputs, as in
             `{"present.*": "past_key_values.*"}`. Both are then kept in a `sprat.State`.
-        precision: "fp16" lets a GPU hold float32 tensors in 16 bits.
+        precision: "fp16" lets a GPU hold float32 tensors in 16 bits. "bf16" lets the CPU round
+            the operands of products and convolutions to bfloat16.
+        keep_fp32: the nodes that "bf16" leaves alone. Their names may hold `*` and `?`.
         outputs: the only outputs to keep, where `*` stands for any text.
         expose: names of nodes' results, which become further outputs.
         override: names of nodes' results, which become further inputs that later nodes read.
@@ -138,6 +142,7 @@ def loading(
         options.get("pin"),
         options.get("exclude"),
         options.get("keep_small_parts", False),
+        options.get("keep_fp32"),
     )
     recipe = dataclasses.replace(recipe_of(source, options, placement), **for_inspection)
     return lambda call: Model(compiled(recipe, call))

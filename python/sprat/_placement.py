@@ -20,11 +20,13 @@ def placement_of(
     pin: object = None,
     exclude: object = None,
     keep_small_parts: bool = False,
+    keep_fp32: object = None,
 ) -> "Placement":
     return {
         "groups": _groups(groups),
         "pins": _rules("pin", pin),
         "exclusions": _rules("exclude", exclude),
+        "kept_in_fp32": [(nodes, "keep_fp32") for nodes in _kept_in_fp32(keep_fp32)],
         "keep_small_parts": bool(keep_small_parts),
     }
 
@@ -61,6 +63,12 @@ def _rules(argument: str, rules: object) -> list["_Rule"]:
             return [((nodes, argument), name) for nodes, names in lists.items() for name in names]
     message = f'{argument} must map node names to back ends, as in {{"head/*": "cpu"}}'
     raise refusal("invalid_argument", message)
+
+
+def _kept_in_fp32(names: object) -> list[str]:
+    if isinstance(names, list | tuple | set | None) and _are_names(names or ()):
+        return sorted(names or ())
+    raise refusal("invalid_argument", 'keep_fp32 must be a list of node names, as in ["head/*"]')
 
 
 def _are_names(names: object) -> bool:

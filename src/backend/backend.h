@@ -23,6 +23,8 @@ struct Limits {
   bool channels_last = false;
   /// It would rather compute 16-bit floats in float32, between casts.
   bool widen_halves = false;
+  /// It has kernels for integer products and for weights of 16 bits or fewer, and wants the graph spelt so.
+  bool narrow_weights = false;
   int64_t max_rank = ir::kMaxRank;
 };
 
@@ -33,8 +35,9 @@ struct Overhead {
   int64_t per_byte = 0;
 };
 
-/// How float32 tensors may be held. A back end that lacks the one asked for keeps to fp32.
-enum class Precision : uint8_t { fp32, fp16 };
+/// fp16 lets float32 tensors be held in 16 bits, and bf16 lets products round their operands. A back end that
+/// lacks the one asked for keeps to fp32.
+enum class Precision : uint8_t { fp32, fp16, bf16 };
 
 /// Nodes that a back end runs in one part, or not at all. The verdict stands for each of them, in place of
 /// Backend::refusal: an integer machine takes a product between its dequantise and quantise, but none alone.

@@ -91,8 +91,12 @@ class TableReader {
       SavedWeight saved = {next_weight(packing), read_parts()};
       if (copy == 0) {
         const int64_t bytes = product(packing.shape) * size_of(packing.dtype);
-        ensure(bytes <= std::ssize(saved.bytes), "a weight is smaller than its constant");
-        constants_.emplace_back(packing.dtype, packing.shape, storage_, saved.bytes.first(bytes));
+        ensure(bytes / 2 <= std::ssize(saved.bytes), "a weight is under half of its constant");
+        if (bytes <= std::ssize(saved.bytes)) {
+          constants_.emplace_back(packing.dtype, packing.shape, storage_, saved.bytes.first(bytes));
+        } else {
+          constants_.emplace_back(packing.dtype, packing.shape, Memory(bytes));  // Never touched.
+        }
       }
       const ConstantKey key = key_of(constant(constants_.size() - 1, packing.dtype, packing.shape));
       weights_.push_back({key, std::move(packing), std::move(saved)});

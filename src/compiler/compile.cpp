@@ -9,10 +9,13 @@
 #include "compiler/signatures.h"
 #include "compiler/state_layout.h"
 #include "partition/fences.h"
+#include "passes/allow_bfloats.h"
+#include "passes/block_weights.h"
 #include "passes/duplicate_dequantize.h"
 #include "passes/fold_constants.h"
 #include "passes/highest_rank.h"
 #include "passes/pipeline.h"
+#include "passes/use_integers.h"
 #include "passes/widen_halves.h"
 #include "runtime/state.h"
 
@@ -22,11 +25,12 @@ namespace {
 // Any back end can work at a low rank or channels-last, so one that asks for it is enough. Widening would
 // take 16-bit arithmetic from one that has it, so that waits for the parts unless all ask.
 backend::Limits common_limits(backend::Backends backends) {
-  backend::Limits common = {.widen_halves = true};
+  backend::Limits common = {.widen_halves = true, .narrow_weights = true};
   for (const auto& backend : backends) {
     const backend::Limits limits = backend->limits();
     common.channels_last = common.channels_last || limits.channels_last;
     common.widen_halves = common.widen_halves && limits.widen_halves;
+    common.narrow_weights = common.narrow_weights && limits.narrow_weights;
     common.max_rank = std::min(common.max_rank, limits.max_rank);
   }
   return common;
@@ -55,6 +59,7 @@ void ProgramBuilder::run_passes(ir::Graph& graph) const {
   partition::add_fences(graph, options_.wishes);
   passes::optimize(graph, {.channels_last = limits_.channels_last,
                            .widen_halves = limits_.widen_halves,
+                           .keeps_half_weights = limits_.narrow_weights,
                            .max_rank = limits_.max_rank,
                            .after_pass = options_.after_pass});
   if (!options_.wishes.has_rules()) return;
@@ -64,9 +69,16 @@ void ProgramBuilder::run_passes(ir::Graph& graph) const {
 }
 
 void ProgramBuilder::adapt(ir::Graph& part, const backend::Backend& backend) const {
-  if (options_.optimize && !limits_.widen_halves && backend.limits().widen_halves &&
-      passes::widen_halves(part)) {
-    passes::fold_constants(part);
+  const backend::Limits limits = backend.limits();
+  if (options_.optimize && !limits_.widen_halves && limits.widen_halves && passes::widen_halves(part))
+    limits.narrow_weights ? passes::fold_constants_but_half_weights(part) : passes::fold_constants(part);
+  if (options_.optimize && limits.narrow_weights) {
+    passes::use_integers(part);
+    passes::spell_weights_in_blocks(part);
+    if (options_.precision == backend::Precision::bf16)
+      passes::allow_bfloats(part,
+                            [&](const ir::Node& node) { return options_.wishes.keeps_fp32(node.origin); });
+    part.remove_unused();
   }
   backend::decompose_refused(part, backend);
 }

@@ -110,7 +110,11 @@ Target target_of(const LoadOptions& options) {
   for (const auto& [nodes, backend] : placement.exclusions)
     target.compile_options.emplace_back("exclude", cat(nodes.text, '=', backend));
   if (placement.keep_small_parts) target.compile_options.emplace_back("keep_small_parts", "true");
-  if (options.precision == backend::Precision::fp16) target.compile_options.emplace_back("precision", "fp16");
+  if (options.precision != backend::Precision::fp32)
+    target.compile_options.emplace_back("precision",
+                                        options.precision == backend::Precision::fp16 ? "fp16" : "bf16");
+  for (const partition::NodePattern& nodes : placement.kept_in_fp32)
+    target.compile_options.emplace_back("keep_fp32", nodes.text);
   if (options.cpu_fallback) target.compile_options.emplace_back("cpu_fallback", "true");
   return target;
 }

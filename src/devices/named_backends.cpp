@@ -13,8 +13,9 @@
 namespace sprat::devices {
 namespace {
 
-backend::Recipe cpu_recipe(backend::Configuration& /*configuration*/) {
-  return {"cpu", [] { return cpu::make_backend(); }};
+backend::Recipe cpu_recipe(backend::Configuration& configuration) {
+  const cpu::Options options = {.no_winograd = configuration.take_flag("no_winograd")};
+  return {to_string(options), [options] { return cpu::make_backend(cpu::best_kernels(), options); }};
 }
 
 backend::Recipe reference_recipe(backend::Configuration& configuration) {

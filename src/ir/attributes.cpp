@@ -20,6 +20,7 @@ Choice choice(Enum& value, std::span<const std::string_view> names) {
 constexpr std::array<std::string_view, 4> kPadModes = {"constant", "reflect", "edge", "wrap"};
 constexpr std::array<std::string_view, 5> kScatterModes = {"replace", "add", "mul", "min", "max"};
 constexpr std::array<std::string_view, 5> kReduceKinds = {"sum", "mean", "product", "min", "max"};
+constexpr std::array<std::string_view, 3> kRoundings = {"none", "bfloat16", "bytes"};
 constexpr std::array<std::string_view, 2> kPoolKinds = {"max", "average"};
 
 Fields list(std::monostate&) { return {}; }
@@ -41,10 +42,17 @@ Fields list(ArgReduceAttrs& a) {
 Fields list(CumsumAttrs& a) {
   return {{"axis", &a.axis}, {"exclusive", &a.exclusive}, {"reverse", &a.reverse}};
 }
-Fields list(MatMulAttrs& a) { return {{"transpose_b", &a.transpose_b}}; }
+Fields list(MatMulAttrs& a) {
+  return {{"transpose_b", &a.transpose_b}, {"rounding", choice(a.rounding, kRoundings)}};
+}
 Fields list(ConvAttrs& a) {
-  return {{"strides", &a.strides}, {"dilations", &a.dilations}, {"before", &a.before},
-          {"after", &a.after},     {"groups", &a.groups},       {"channels_last", &a.channels_last}};
+  return {{"strides", &a.strides},
+          {"dilations", &a.dilations},
+          {"before", &a.before},
+          {"after", &a.after},
+          {"groups", &a.groups},
+          {"channels_last", &a.channels_last},
+          {"rounding", choice(a.rounding, kRoundings)}};
 }
 Fields list(PoolAttrs& a) {
   return {{"kind", choice(a.kind, kPoolKinds)},

@@ -96,9 +96,18 @@ struct CumsumAttrs {
   bool operator==(const CumsumAttrs&) const = default;
 };
 
+/// How far a back end may round the operands of a product of floats. None has to.
+enum class Rounding : uint8_t {
+  none,
+  bfloat16,
+  /// The first operand to 8 bits, with a scale for each short run along the summed axis.
+  bytes,
+};
+
 struct MatMulAttrs {
   /// `b` is [..., N, K], as linear layers store it.
   bool transpose_b = false;
+  Rounding rounding = Rounding::none;
   bool operator==(const MatMulAttrs&) const = default;
 };
 
@@ -111,6 +120,7 @@ struct ConvAttrs {
   Shape after;
   int64_t groups = 1;
   bool channels_last = false;
+  Rounding rounding = Rounding::none;
   bool operator==(const ConvAttrs&) const = default;
 };
 

@@ -80,10 +80,11 @@ partition::Placement placement_of(const sprat_compile_options& options) {
   for (const sprat_rule& rule : array_of(options.rules, options.rule_count, "options.rules")) {
     const std::string place = cat("options.rules[", &rule - options.rules, "]");
     const partition::NodePattern nodes = {required(rule.nodes, place + ".nodes"), place};
-    required(rule.target, place + ".target");
+    if (rule.kind != SPRAT_RULE_KEEP_FP32) required(rule.target, place + ".target");
     switch (rule.kind) {
       case SPRAT_RULE_PIN: placement.pins.push_back({nodes, rule.target}); break;
       case SPRAT_RULE_EXCLUDE: placement.exclusions.push_back({nodes, rule.target}); break;
+      case SPRAT_RULE_KEEP_FP32: placement.kept_in_fp32.push_back(nodes); break;
       case SPRAT_RULE_GROUP: {
         const auto [group, is_new] = groups.try_emplace(rule.target, groups.size());
         if (is_new) placement.groups.push_back({rule.target});
@@ -107,7 +108,7 @@ compiler::LoadOptions compile_options_of(const sprat_compile_options& given) {
   }
   for (sprat_device* device : array_of(given.devices, given.device_count, "options.devices"))
     options.devices.push_back(object_of(device)->backend);
-  if (given.precision != SPRAT_PRECISION_FP32 && given.precision != SPRAT_PRECISION_FP16) {
+  if (given.precision < SPRAT_PRECISION_FP32 || given.precision > SPRAT_PRECISION_BF16) {
     fail(ErrorCode::invalid_argument, "options.precision is ", given.precision,
          "; give a SPRAT_PRECISION_ constant");
   }

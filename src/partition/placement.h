@@ -31,6 +31,8 @@ struct Placement {
   std::vector<NodeRule> pins;
   /// These nodes do not run on that back end.
   std::vector<NodeRule> exclusions;
+  /// The products of these nodes are not rounded to bfloat16.
+  std::vector<NodePattern> kept_in_fp32;
   /// Delegates even the parts that are too small to repay their transfers.
   bool keep_small_parts = false;
 };

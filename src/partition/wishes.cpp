@@ -25,11 +25,17 @@ const Rule* Wish::exclusion_from(size_t backend) const {
 Wishes::Wishes(const Placement& placement, std::span<const std::string> node_names,
                backend::Backends backends)
     : keep_small_parts_(placement.keep_small_parts) {
-  if (placement.groups.empty() && placement.pins.empty() && placement.exclusions.empty()) return;
+  if (placement.groups.empty() && placement.pins.empty() && placement.exclusions.empty() &&
+      placement.kept_in_fp32.empty())
+    return;
   for (const auto& backend : backends) backend_names_.emplace_back(backend->name());
   const NameIndex index(node_names);
   const std::span<const std::string_view> names = index.names();
   std::vector<Wish> wishes(names.size());
+
+  for (const NodePattern& pattern : placement.kept_in_fp32) {
+    for (const size_t name : index.matches(pattern)) kept_in_fp32_.emplace(names[name]);
+  }
 
   DisjointSets together(names.size());
   for (const UserGroup& group : placement.groups) {
@@ -83,6 +89,12 @@ Wish Wishes::of(const ir::Node& node) const {
   }
   if (all.pin) all.exclusions.clear();
   return all;
+}
+
+bool Wishes::keeps_fp32(const ir::Origin& origin) const {
+  return !kept_in_fp32_.empty() && std::ranges::any_of(origin.sources(), [&](const ir::SourceNode& source) {
+    return kept_in_fp32_.contains(source.name);
+  });
 }
 
 void Wishes::contradict(Rule pin, std::string_view pinned, const Wish& wish, std::string_view other) const {

@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "backend/backend.h"
@@ -54,6 +55,9 @@ class Wishes {
   /// a pin decides, over the other pins and the exclusions. Nothing is asked of the runtime's own nodes.
   Wish of(const ir::Node& node) const;
 
+  /// Whether the user said so of any of its sources.
+  bool keeps_fp32(const ir::Origin& origin) const;
+
   /// Throws invalid_argument, with both places, for a wish that does not allow `pin`. `pinned` names the node
   /// with the pin; `other` names the one of its group with the wish, and is empty if they are the same.
   [[noreturn]] void contradict(Rule pin, std::string_view pinned, const Wish& wish,
@@ -63,6 +67,7 @@ class Wishes {
   Rule add_rule(const NodeRule& rule);
 
   std::unordered_map<std::string, Wish> by_name_;
+  std::unordered_set<std::string> kept_in_fp32_;
   std::vector<std::string> backend_names_;
   std::vector<std::string> group_names_;
   std::vector<std::string> places_;

@@ -155,12 +155,25 @@ std::optional<Tensor> fold(const Node* node) {
   }
 }
 
-}  // namespace
+bool widens_weights(const Node* node) {
+  // Smaller ones are not worth the work in each run.
+  constexpr double kLeastBytes = 16 << 10;
+  return node->op() == Op::cast && is_float(node->input(0)->dtype()) &&
+         size_of(node->input(0)->dtype()) == 2 && node->output()->dtype() == DType::f32 &&
+         bytes_of(node->output()) >= kLeastBytes &&
+         std::ranges::all_of(node->output()->uses(), [&](const Use& use) {
+           if (use.node == nullptr || use.index != 1) return false;
+           return use.node->op() == Op::matmul
+                      ? node->output()->rank() == 2
+                      : use.node->op() == Op::conv && use.node->attrs<ConvAttrs>().groups == 1;
+         });
+}
 
-bool fold_constants(Graph& graph) {
+bool fold_all(Graph& graph, bool keeps_half_weights) {
   double budget = kGrowthBudget;
   return replace_nodes(graph, [&](Builder& builder, Node* node) -> Value* {
     if (!is_known(node) || is_read_in_place(node) || multiply_adds(node) > kMaxMultiplyAdds) return nullptr;
+    if (keeps_half_weights && widens_weights(node)) return nullptr;
     const auto growth = growth_of(node);
     if (!growth || *growth > budget) return nullptr;
     auto result = fold(node);
@@ -169,5 +182,10 @@ bool fold_constants(Graph& graph) {
     return builder.constant(std::move(*result));
   });
 }
+
+}  // namespace
+
+bool fold_constants(Graph& graph) { return fold_all(graph, false); }
+bool fold_constants_but_half_weights(Graph& graph) { return fold_all(graph, true); }
 
 }  // namespace sprat::passes

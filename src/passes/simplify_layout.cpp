@@ -138,8 +138,9 @@ Value* absorb_transpose(Builder& builder, const Node* matmul) {
   const Node* transpose = made_by(matmul->input(1), Op::transpose);
   if (transpose == nullptr || !swaps_last_two(transpose->attrs<TransposeAttrs>().perm)) return nullptr;
   builder.absorb(transpose);
-  return builder.add(Op::matmul, {matmul->input(0), transpose->input(0)},
-                     MatMulAttrs{.transpose_b = !matmul->attrs<MatMulAttrs>().transpose_b});
+  return builder.add(
+      Op::matmul, {matmul->input(0), transpose->input(0)},
+      MatMulAttrs{!matmul->attrs<MatMulAttrs>().transpose_b, matmul->attrs<MatMulAttrs>().rounding});
 }
 
 Value* gather_to_slice(Builder& builder, const Node* gather) {

@@ -14,6 +14,11 @@ std::string GraphText::constant(const ir::Ints& shape) {
   return define(cat("constant float32", list(shape), " random(", count_, ')'));
 }
 
+std::string GraphText::constant(const ir::Ints& shape, std::string_view dtype,
+                                const std::vector<float>& elements) {
+  return define(cat("constant ", dtype, list(shape), " {", join(elements), '}'));
+}
+
 std::string GraphText::scalar(std::string_view number, std::string_view dtype) {
   return define(cat("constant ", dtype, "[] {", number, '}'));
 }

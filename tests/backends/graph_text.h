@@ -19,6 +19,7 @@ class GraphText {
   std::string input(const ir::Ints& shape, std::string_view dtype = "float32");
   /// Random float32 elements.
   std::string constant(const ir::Ints& shape);
+  std::string constant(const ir::Ints& shape, std::string_view dtype, const std::vector<float>& elements);
   std::string scalar(std::string_view number, std::string_view dtype = "float32");
   std::string operand(const ir::Ints& shape, bool is_constant) {
     return is_constant ? constant(shape) : input(shape);

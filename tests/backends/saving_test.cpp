@@ -145,7 +145,7 @@ TEST(Saving, ALoadAndABindTouchNoWeight) {
 
 TEST(Saving, PanelsOfAnotherWidthAreRepackedAfterAWarning) {
   const auto ours = cpu::make_backend();
-  const auto narrow = cpu::make_backend(cpu::best_kernels(), 8);
+  const auto narrow = cpu::make_backend(cpu::best_kernels(), {.saved_panel = 8});
   const Saved product = saved_from(*program_of(kProduct, *narrow));
   std::vector<float> panels(product.weights.at(0).size() / sizeof(float));
   std::memcpy(panels.data(), product.weights[0].data(), product.weights[0].size());

@@ -154,6 +154,8 @@ AssertionResult agrees(const backend::Backend& backend, const Case& test, const 
   std::vector<runtime::Session> several;
   for (int threads = 2; threads <= 3 && !is_gpu; ++threads) several.emplace_back(plain, pool_of(threads));
   several.emplace_back(reloaded(*plain, backend), pool_of(5));
+  std::optional<runtime::Session> rewritten_and_loaded;
+  if (test.reloads_rewritten) rewritten_and_loaded.emplace(reloaded(*optimized, backend), pool_of(1));
 
   for (size_t i = 0; i < prepared.runs.size(); ++i) {
     const Run& run = prepared.runs[i];
@@ -171,6 +173,10 @@ AssertionResult agrees(const backend::Backend& backend, const Case& test, const 
       }
     }
     const Tensors rewritten = run_on(after_passes, run.inputs, &profile);
+    if (rewritten_and_loaded) {
+      AssertionResult result = identical(run_on(*rewritten_and_loaded, run.inputs), rewritten);
+      if (!result) return result << ", after the passes and a load" << where;
+    }
     if (rewritten != results) {
       AssertionResult result = matches(rewritten, run.expected, test);
       if (!result) return result << ", after the passes" << where;

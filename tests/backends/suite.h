@@ -36,6 +36,8 @@ struct Case {
   bool may_leave_gpu = false;
   /// It magnifies roundings, as a comparison or a long recurrence does, so an NPU's 16 bits cannot pass it.
   bool needs_fp32 = false;
+  /// For a graph that reaches its kernels only through the passes.
+  bool reloads_rewritten = false;
 };
 
 /// For `backend` alone, or a GPU with the reference behind it.

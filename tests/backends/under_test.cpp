@@ -28,9 +28,16 @@ std::vector<NamedBackend> backends_under_test() {
   if (const char* configuration = std::getenv("SPRAT_TEST_QNN")) {
     return {{"qnn", [configuration] { return devices::backend_named(configuration); }, false, true}};
   }
+  return cpu_backends(false);
+}
+
+std::vector<NamedBackend> cpu_backends(bool with_extensions) {
   std::vector<NamedBackend> backends;
+  const cpu::KernelSet* previous = nullptr;
   for (const cpu::KernelSet* kernels : kernel_sets()) {
-    backends.push_back({cat("cpu_", kernels->name), [kernels] { return cpu::make_backend(*kernels); }});
+    if (with_extensions || previous == nullptr || previous->multiply != kernels->multiply)
+      backends.push_back({cat("cpu_", kernels->name), [kernels] { return cpu::make_backend(*kernels); }});
+    previous = kernels;
   }
   return backends;
 }

@@ -22,5 +22,7 @@ struct NamedBackend {
 
 /// The CPU's that this machine can run; or else the configuration in SPRAT_TEST_VULKAN or SPRAT_TEST_QNN.
 std::vector<NamedBackend> backends_under_test();
+/// An extension of an instruction set changes only the products of narrow weights.
+std::vector<NamedBackend> cpu_backends(bool with_extensions);
 
 }  // namespace sprat::testing

@@ -95,8 +95,10 @@ def placement_from(
     pins: list[str] | None,
     exclusions: list[str] | None,
     keep_small_parts: bool,
+    keep_fp32: list[str] | None = None,
 ) -> "Placement":
     placement = placement_of(groups, keep_small_parts=keep_small_parts)
+    placement["kept_in_fp32"] = [(nodes, "--keep-fp32") for nodes in keep_fp32 or ()]
     placement["pins"] = [_rule("--pin", text) for text in pins or ()]
     placement["exclusions"] = [_rule("--exclude", text) for text in exclusions or ()]
     return placement

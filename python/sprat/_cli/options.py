@@ -29,7 +29,15 @@ Backends = Annotated[
 ]
 Precision = Annotated[
     str | None,
-    typer.Option(metavar="fp32|fp16", help="How a GPU holds float32 tensors.", show_default="fp32"),
+    typer.Option(
+        metavar="fp32|fp16|bf16",
+        help="fp16: a GPU holds tensors in 16 bits. bf16: the CPU multiplies in bfloat16.",
+        show_default="fp32",
+    ),
+]
+KeepFp32 = Annotated[
+    list[str] | None,
+    typer.Option("--keep-fp32", metavar="NODES", help="Under bf16, leave these nodes in fp32."),
 ]
 GroupsFile = Annotated[
     Path | None,

@@ -87,6 +87,19 @@ View Binder::rows(Slot slot) {
   return matrix ? *std::move(matrix) : *dense(slot).as_rows();
 }
 
+View Binder::defer(Slot slot, RowSource source) {
+  source.origin = origin_;
+  deferred_[slot] = std::move(source);
+  return whole_buffer(-1, slot);
+}
+
+std::optional<RowSource> Binder::take_deferred(Slot slot) {
+  auto entry = deferred_.extract(slot);
+  if (entry.empty()) return std::nullopt;
+  origin_ = entry.mapped().origin.merged(origin_);
+  return std::move(entry.mapped());
+}
+
 void Binder::emit(std::string kernel, const std::vector<View>& operands, Call call, int64_t flops) {
   schedule_->add_call({.kernel = std::move(kernel), .origin = origin_, .flops = flops}, operands,
                       std::move(call));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -41,6 +42,16 @@ struct LoweredPart {
   std::vector<std::optional<size_t>> extended_inputs;
 };
 
+/// A channels-last picture that is never whole in memory: its only reader asks for each row as it needs it.
+struct RowSource {
+  std::string kernel;
+  std::vector<View> operands;
+  int64_t flops = 0;
+  /// The frame has `operands`. Rows count through the batch.
+  std::function<void(const Frame&, int64_t row, float* result)> compute;
+  ir::Origin origin;
+};
+
 class Binder {
  public:
   static std::unique_ptr<Schedule> bind(const LoweredPart& part, const KernelSet& kernels,
@@ -64,6 +75,14 @@ class Binder {
   /// As View::as_rows, through a copy if it must.
   View rows(Slot slot);
 
+  /// Leaves the step's result to its only reader, and gives the view that stands for it, with no elements.
+  View defer(Slot slot, RowSource source);
+  /// What was deferred, if it was. The current step then stands for its nodes too.
+  std::optional<RowSource> take_deferred(Slot slot);
+
+  /// Steps that need the same thing of a slot compute it once, and keep it here.
+  View& shared_for(Slot slot) { return shared_[slot]; }
+
   /// Adds a call, which may touch only `operands` and packed weights.
   void emit(std::string kernel, const std::vector<View>& operands, Call call, int64_t flops = 0);
   void emit_reference(std::string kernel, const std::vector<View>& operands, Call call);
@@ -83,6 +102,8 @@ class Binder {
   int threads_;
   std::unique_ptr<Schedule> schedule_ = std::make_unique<Schedule>();
   std::vector<View> views_;
+  std::map<Slot, RowSource> deferred_;
+  std::map<Slot, View> shared_;
   ir::Origin origin_;
 };
 

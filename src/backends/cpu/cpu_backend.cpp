@@ -3,6 +3,7 @@
 #include "backends/cpu/fusion.h"
 #include "backends/cpu/lowering.h"
 #include "backends/cpu/ops/elementwise.h"
+#include "backends/cpu/ops/narrow_weights.h"
 #include "backends/cpu/ops/ops.h"
 #include "backends/cpu/ops/quantization.h"
 #include "base/bytes.h"
@@ -18,7 +19,9 @@ bool is_f32(const ir::Node& node) { return node.output()->dtype() == DType::f32;
 // Empty where there is no tuned kernel.
 BindFunction lower_tuned(Lowering& lowering, const Group& group) {
   const ir::Node& node = *group.front();
-  if (has_map_kernel(node, lowering.kernels())) return lower_chain(lowering, group);
+  if (has_map_kernel(node, lowering.kernels()))
+    return group.size() == 1 && node.op() == Op::dequantize ? lower_dequantize(lowering, node)
+                                                            : lower_chain(lowering, group);
   switch (node.op()) {
     case Op::reshape:
     case Op::broadcast:
@@ -30,15 +33,17 @@ BindFunction lower_tuned(Lowering& lowering, const Group& group) {
     case Op::gather_nd: return lower_gather(lowering, node);
     case Op::dynamic_scale:
     case Op::dynamic_zero_point: return lower_dynamic_parameter(lowering, node);
-    case Op::integer_matmul: return lower_integer_matmul(lowering, node);
-    case Op::integer_conv: return lower_integer_conv(lowering, node);
+    case Op::integer_matmul:
+      return has_packed_integers(node) ? lower_matmul(lowering, group) : lower_integer_matmul(lowering, node);
+    case Op::integer_conv:
+      return has_packed_integers(node) ? lower_conv(lowering, group) : lower_integer_conv(lowering, node);
+    case Op::pool: return lower_pool(lowering, node);
     default: break;
   }
   if (!is_f32(node)) return {};
   switch (node.op()) {
     case Op::matmul: return lower_matmul(lowering, group);
     case Op::conv: return lower_conv(lowering, group);
-    case Op::pool: return lower_pool(lowering, node);
     case Op::reduce: return lower_reduce(lowering, node);
     case Op::softmax: return lower_softmax(lowering, node);
     case Op::normalize: return lower_normalize(lowering, node);
@@ -48,14 +53,16 @@ BindFunction lower_tuned(Lowering& lowering, const Group& group) {
   }
 }
 
-LoweredPart lower(ir::Graph& graph, const KernelSet& kernels, Weights& weights) {
+LoweredPart lower(ir::Graph& graph, const KernelSet& kernels, Weights& weights, const Options& options) {
   merge_dequantizes(graph);
   detach_varying_parameters(graph);
   Lowering lowering(graph, kernels, weights);
+  lowering.no_winograd = options.no_winograd;
   for (const Group& group : fuse(graph, kernels)) {
     check_signal();
     ir::Origin origin;
     for (const ir::Node* node : group) origin = origin.merged(node->origin);
+    for (const ir::Node* node : nodes_inside_weights(*group.front())) origin = origin.merged(node->origin);
     BindFunction bind = lower_tuned(lowering, group);
     lowering.add_step(group.back()->output(), origin,
                       bind ? std::move(bind) : lower_to_host(lowering, *group.front()));
@@ -84,8 +91,9 @@ class CpuPart final : public backend::Part {
 
 class CpuContext final : public backend::Context {
  public:
-  CpuContext(std::vector<ir::Graph> graphs, const KernelSet& kernels, ThreadPool& pool) {
-    lower_parts(graphs, kernels);
+  CpuContext(std::vector<ir::Graph> graphs, const KernelSet& kernels, const Options& options,
+             ThreadPool& pool) {
+    lower_parts(graphs, kernels, options);
     weights_.place();
     saved_ = backend::store_parts(graphs, weights_.list());
     graphs.clear();
@@ -95,7 +103,7 @@ class CpuContext final : public backend::Context {
   CpuContext(backend::StoredParts& stored, const KernelSet& kernels, const backend::LoadArguments& arguments)
       : weights_(std::move(stored.weights)), saved_(std::move(stored.saved)) {
     const std::optional<std::string> reason = blaming_binary([&] {
-      lower_parts(stored.graphs, kernels);
+      lower_parts(stored.graphs, kernels, {});
       return weights_.reason_to_repack();
     });
     if (reason && arguments.suboptimal) arguments.suboptimal(*reason);
@@ -125,9 +133,10 @@ class CpuContext final : public backend::Context {
   backend::SavedContext save() const override { return saved_; }
 
  private:
-  void lower_parts(std::vector<ir::Graph>& graphs, const KernelSet& kernels) {
+  void lower_parts(std::vector<ir::Graph>& graphs, const KernelSet& kernels, const Options& options) {
     parts_.reserve(graphs.size());
-    for (ir::Graph& graph : graphs) parts_.emplace_back(lower(graph, kernels, weights_), kernels, weights_);
+    for (ir::Graph& graph : graphs)
+      parts_.emplace_back(lower(graph, kernels, weights_, options), kernels, weights_);
   }
 
   Weights weights_;
@@ -138,10 +147,13 @@ class CpuContext final : public backend::Context {
 
 class CpuBackend final : public backend::Backend {
  public:
-  CpuBackend(const KernelSet& kernels, int64_t saved_panel) : kernels_(kernels), saved_panel_(saved_panel) {}
+  CpuBackend(const KernelSet& kernels, const Options& options) : kernels_(kernels), options_(options) {}
 
   std::string_view name() const override { return "cpu"; }
-  backend::Limits limits() const override { return {.channels_last = true, .widen_halves = true}; }
+  std::string configuration() const override { return to_string(options_); }
+  backend::Limits limits() const override {
+    return {.channels_last = true, .widen_halves = true, .narrow_weights = true};
+  }
 
   std::optional<std::string> refusal(const ir::Node& node) const override {
     if (ir::is_composite(node.op()) && !is_f32(node)) return "it is fused only for float32";
@@ -150,8 +162,8 @@ class CpuBackend final : public backend::Backend {
 
   std::unique_ptr<const backend::Context> compile(std::vector<ir::Graph> parts, ThreadPool& pool,
                                                   backend::Precision /*precision*/) const override {
-    auto context = std::make_unique<CpuContext>(std::move(parts), kernels_, pool);
-    if (saved_panel_ != kPanel) context->save_with_panel(saved_panel_);
+    auto context = std::make_unique<CpuContext>(std::move(parts), kernels_, options_, pool);
+    if (options_.saved_panel != kPanel) context->save_with_panel(options_.saved_panel);
     return context;
   }
 
@@ -168,13 +180,15 @@ class CpuBackend final : public backend::Backend {
 
  private:
   const KernelSet& kernels_;
-  int64_t saved_panel_;
+  Options options_;
 };
 
 }  // namespace
 
-std::unique_ptr<backend::Backend> make_backend(const KernelSet& kernels, int64_t saved_panel) {
-  return std::make_unique<CpuBackend>(kernels, saved_panel);
+std::string to_string(const Options& options) { return options.no_winograd ? "cpu:no_winograd" : "cpu"; }
+
+std::unique_ptr<backend::Backend> make_backend(const KernelSet& kernels, const Options& options) {
+  return std::make_unique<CpuBackend>(kernels, options);
 }
 
 }  // namespace sprat::cpu

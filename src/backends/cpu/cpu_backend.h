@@ -8,10 +8,19 @@
 
 namespace sprat::cpu {
 
-/// `kernels` lives as long as the process. With another `saved_panel`, tests get the binaries of a processor
-/// whose panels have that width.
+struct Options {
+  /// Saves the memory of Winograd's larger weights, at the cost of its speed.
+  bool no_winograd = false;
+  /// With another, tests get the binaries of a processor whose panels have that width.
+  int64_t saved_panel = kPanel;
+};
+
+/// As a user spells that back end.
+std::string to_string(const Options& options);
+
+/// `kernels` lives as long as the process.
 std::unique_ptr<backend::Backend> make_backend(const KernelSet& kernels = best_kernels(),
-                                               int64_t saved_panel = kPanel);
+                                               const Options& options = {});
 
 /// The rate of fp32 multiply-adds, in GFLOP/s, that this machine reaches with nothing else to do.
 double measure_peak_gflops(int threads);

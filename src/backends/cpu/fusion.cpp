@@ -4,6 +4,7 @@
 
 #include "backends/cpu/ops/elementwise.h"
 #include "backends/cpu/ops/epilogue.h"
+#include "backends/cpu/ops/narrow_weights.h"
 
 namespace sprat::cpu {
 namespace {
@@ -23,14 +24,19 @@ class Fusion {
       : kernels_(kernels),
         nodes_(graph.nodes()),
         last_(graph.value_id_limit()),
-        groups_(graph.value_id_limit()) {}
+        groups_(graph.value_id_limit()),
+        unneeded_(graph.value_id_limit()) {}
 
   std::vector<Group> run() {
     for (const ir::Node* node : nodes_) {
       if (takes_epilogue(*node)) claim_epilogue(node);
     }
     for (auto node = nodes_.rbegin(); node != nodes_.rend(); ++node) {
-      if (last_of(*node) == nullptr) join_chain_or_stand_alone(*node);
+      if (is_only_inside_weights(*node)) {
+        unneeded_[(*node)->output()->id()] = true;
+      } else if (last_of(*node) == nullptr) {
+        join_chain_or_stand_alone(*node);
+      }
     }
     std::vector<Group> ordered;
     for (const ir::Node* node : nodes_) {
@@ -42,6 +48,14 @@ class Fusion {
  private:
   const ir::Node*& last_of(const ir::Node* node) { return last_[node->output()->id()]; }
   Group& group_ending_in(const ir::Node* node) { return groups_[node->output()->id()]; }
+
+  bool is_only_inside_weights(const ir::Node* node) const {
+    const std::span<const ir::Use> uses = node->output()->uses();
+    return !uses.empty() && std::ranges::all_of(uses, [&](const ir::Use& use) {
+      return use.node != nullptr && (unneeded_[use.node->output()->id()] ||
+                                     (use.index == 1 && !nodes_inside_weights(*use.node).empty()));
+    });
+  }
 
   void claim_epilogue(const ir::Node* head) {
     Group group = {head};
@@ -72,9 +86,10 @@ class Fusion {
 
   const KernelSet& kernels_;
   std::vector<ir::Node*> nodes_;
-  // Both by the id of a node's result.
+  // All by the id of a node's result.
   std::vector<const ir::Node*> last_;
   std::vector<Group> groups_;
+  std::vector<bool> unneeded_;
 };
 
 }  // namespace

@@ -12,7 +12,8 @@ namespace sprat::cpu {
 using Group = std::vector<const ir::Node*>;
 
 /// Gives groups in an order in which they can run. Each is a product or a convolution with its epilogue, a
-/// chain of elementwise nodes, or a single node.
+/// chain of elementwise nodes, or a single node. Nodes that a kernel does on its way through the weights are
+/// in none.
 std::vector<Group> fuse(const ir::Graph& graph, const KernelSet& kernels);
 
 }  // namespace sprat::cpu

@@ -24,6 +24,8 @@ class Lowering {
   void add_step(const ir::Value* result, ir::Origin origin, BindFunction bind);
   LoweredPart finish() &&;
 
+  bool no_winograd = false;
+
  private:
   const ir::Graph& graph_;
   const KernelSet& kernels_;

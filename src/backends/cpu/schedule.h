@@ -21,6 +21,8 @@ class Frame {
     return reinterpret_cast<T*>(operands_[index]);
   }
   ThreadPool& pool() const { return pool_; }
+  /// With the views from the `first`th on.
+  Frame from(int64_t first) const { return {operands_ + first, pool_}; }
 
  private:
   std::byte* const* operands_;

@@ -4,7 +4,7 @@
 #include <array>
 #include <cstring>
 
-#include "backends/cpu/kernels/kernel_set.h"
+#include "backends/cpu/kernels/narrow_block.h"
 #include "base/arithmetic.h"
 #include "base/signal.h"
 #include "ir/serialize.h"
@@ -14,8 +14,9 @@ namespace {
 
 using backend::Packing;
 
-constexpr std::array<std::string_view, 7> kLayoutNames = {
-    "plain", backend::kDenseLayout, "matrix", "filters", "depthwise", "winograd2", "winograd4"};
+constexpr std::array<std::string_view, 12> kLayoutNames = {
+    "plain",  backend::kDenseLayout, "matrix",  "filters", "depthwise", "winograd2", "winograd4",
+    "halves", "single_bytes",        "bfloats", "bytes",   "nibbles"};
 // Far above any vector's lanes, and low enough that rounding a size up to it cannot overflow.
 constexpr int64_t kWidestPanel = 1024;
 constexpr int64_t kLaneBytes = sizeof(float);
@@ -28,31 +29,42 @@ bool is_winograd(WeightLayout layout) {
   return layout == WeightLayout::winograd2 || layout == WeightLayout::winograd4;
 }
 
+bool takes_type(WeightLayout narrow, DType dtype) {
+  switch (narrow) {
+    case WeightLayout::halves: return dtype == DType::f16 || dtype == DType::f32;
+    case WeightLayout::bfloats: return dtype == DType::bf16 || dtype == DType::f32;
+    default: return dtype == DType::i8 || dtype == DType::u8;
+  }
+}
+
+// What a column has in one line of a panel.
+int64_t lane_bytes(WeightLayout layout) {
+  return layout == WeightLayout::single_bytes ? 1 : layout == WeightLayout::halves ? 2 : kLaneBytes;
+}
+
+int64_t lines_of(WeightLayout narrow, int64_t depth) {
+  if (narrow == WeightLayout::bytes) return divide_up(depth, kDepthUnit) * (kDepthUnit / 4) + 1;
+  return divide_up(depth, members_of(narrow));
+}
+
 bool is_possible(const Packing& packing, WeightLayout layout) {
   if (layout == WeightLayout::in_place) return packing.panel == 0;
   if (packing.panel < 1 || packing.panel > kWidestPanel) return false;
   if (layout == WeightLayout::plain) return true;
   const ir::Ints& shape = packing.shape;
+  if (is_narrow(layout)) return takes_type(layout, packing.dtype) && (shape.size() == 2 || shape.size() == 4);
   const bool flat = layout == WeightLayout::matrix || layout == WeightLayout::depthwise;
   return packing.dtype == DType::f32 && shape.size() == (flat ? 2 : 4) &&
          (!is_winograd(layout) || (shape[2] == 3 && shape[3] == 3));
 }
 
-// Every layout with panels arranges [group][filter][channel][tap]. Winograd's points count as taps.
-struct FilterSizes {
-  int64_t groups = 1;
-  int64_t filters = 1;
-  int64_t channels = 1;
-  int64_t taps = 1;
-};
-
+// Winograd's points count as taps, and the lines of a narrow layout as channels.
 FilterSizes filter_sizes(WeightLayout layout, const ir::Ints& shape) {
-  switch (layout) {
-    case WeightLayout::matrix: return {.filters = shape[1], .channels = shape[0]};
-    case WeightLayout::filters: return {shape[0], shape[1], shape[2], shape[3]};
-    case WeightLayout::depthwise: return {.filters = shape[0], .taps = shape[1]};
-    default: return {.filters = shape[0], .channels = shape[1], .taps = points_of(layout)};
-  }
+  if (layout == WeightLayout::depthwise) return {.filters = shape[0], .taps = shape[1]};
+  if (is_winograd(layout)) return {.filters = shape[0], .channels = shape[1], .taps = points_of(layout)};
+  const FilterSizes sizes = source_sizes(shape);
+  if (!is_narrow(layout)) return sizes;
+  return {sizes.groups, sizes.filters, lines_of(layout, sizes.channels * sizes.taps)};
 }
 
 // Calls `visit` with the byte offsets of each element, before and after packing.
@@ -70,7 +82,7 @@ void for_each_packed(const Packing& packing, const Visit& visit) {
         const int64_t before = layout == WeightLayout::matrix ? channel * filters + filter
                                                               : (row * channels + channel) * taps + tap;
         const int64_t after = ((panel * taps + tap) * channels + channel) * width + filter % width;
-        visit(before * kLaneBytes, after * kLaneBytes);
+        visit(before * lane_bytes(layout), after * lane_bytes(layout));
       }
     }
   }
@@ -78,12 +90,23 @@ void for_each_packed(const Packing& packing, const Visit& visit) {
 
 }  // namespace
 
+int64_t narrow_panel_bytes(WeightLayout layout, int64_t depth) {
+  return lines_of(layout, depth) * lane_bytes(layout) * kPanel;
+}
+
+FilterSizes source_sizes(const ir::Ints& shape) {
+  if (shape.size() == 2) return {.filters = shape[1], .channels = shape[0]};
+  return {shape[0], shape[1], shape[2], shape[3]};
+}
+
 Packing packing_of(const ir::Tensor& source, WeightLayout layout) {
-  return {.layout = std::string(kLayoutNames.at(static_cast<size_t>(layout))),
+  return {.layout = std::string(name_of(layout)),
           .panel = layout == WeightLayout::in_place ? 0 : kPanel,
           .dtype = source.dtype(),
           .shape = keeps_order(layout) ? ir::Ints{source.size()} : source.shape()};
 }
+
+std::string_view name_of(WeightLayout layout) { return kLayoutNames.at(static_cast<size_t>(layout)); }
 
 WeightLayout layout_of(const Packing& packing) {
   const auto* found = std::ranges::find(kLayoutNames, packing.layout);
@@ -99,7 +122,7 @@ int64_t packed_bytes(const Packing& packing) {
   }
   const int64_t bytes = product(packing.shape) * size_of(packing.dtype);
   if (layout == WeightLayout::in_place || bytes == 0) return bytes;
-  const int64_t panel_bytes = packing.panel * kLaneBytes;
+  const int64_t panel_bytes = packing.panel * lane_bytes(layout);
   if (layout == WeightLayout::plain) return checked_multiply((bytes - 1) / panel_bytes + 1, panel_bytes);
   const auto [groups, filters, channels, taps] = filter_sizes(layout, packing.shape);
   return product(std::array{groups, divide_up(filters, packing.panel), channels, taps, panel_bytes});
@@ -111,17 +134,20 @@ bool serves_as(const Packing& stored, const Packing& wanted) {
 }
 
 bool can_repack(const Packing& from, const Packing& to) {
-  if (!is_winograd(layout_of(from)) && !is_winograd(layout_of(to))) return true;
+  const auto only_moves = [](WeightLayout layout) { return !is_winograd(layout) && !is_narrow(layout); };
+  if (only_moves(layout_of(from)) && only_moves(layout_of(to))) return true;
   return from.layout == to.layout && from.shape == to.shape;
 }
 
 void repack(const Packing& from, const std::byte* weight, const Packing& to, std::byte* result) {
+  const int64_t from_bytes = lane_bytes(layout_of(from));
+  const int64_t to_bytes = lane_bytes(layout_of(to));
   Memory unpacked;
   const std::byte* elements = weight;
   if (!keeps_order(layout_of(from))) {
     unpacked = Memory(packed_bytes(from));
     for_each_packed(from, [&](int64_t before, int64_t after) {
-      std::memcpy(unpacked.data() + before, weight + after, kLaneBytes);
+      std::memcpy(unpacked.data() + before, weight + after, from_bytes);
     });
     elements = unpacked.data();
   }
@@ -129,7 +155,7 @@ void repack(const Packing& from, const std::byte* weight, const Packing& to, std
   if (keeps_order(layout_of(to)))
     return copy_checking_signal(elements, product(to.shape) * size_of(to.dtype), result);
   for_each_packed(
-      to, [&](int64_t before, int64_t after) { std::memcpy(result + after, elements + before, kLaneBytes); });
+      to, [&](int64_t before, int64_t after) { std::memcpy(result + after, elements + before, to_bytes); });
 }
 
 }  // namespace sprat::cpu

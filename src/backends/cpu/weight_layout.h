@@ -25,7 +25,44 @@ enum class WeightLayout : uint8_t {
   /// From [filter][channel][3][3] to [panel][point][channel][kPanel], for tiles of side 2 and of side 4.
   winograd2,
   winograd4,
+
+  // The narrow layouts start from [depth][columns], or from [group][filter][channel][tap] with the tap as the
+  // outer part of the depth. Each is [group][panel][line][kPanel], with zeros for what is missing.
+
+  /// A line has one float16 for each column.
+  halves,
+  /// A line has one byte for each column, as it is.
+  single_bytes,
+  /// A line has two bfloat16 for each column.
+  bfloats,
+  /// A line has four signed bytes for each column; unsigned ones are less 128. The depth is padded to
+  /// kDepthUnit, and one more line has the int32 sum of each column.
+  bytes,
+  /// A line has four bytes for each column, whose low halves come first and then their high halves. Signed
+  /// values are 8 larger.
+  nibbles,
 };
+
+constexpr bool is_narrow(WeightLayout layout) { return layout >= WeightLayout::halves; }
+
+/// For a narrow layout: how much of the depth a line holds.
+constexpr int64_t members_of(WeightLayout layout) {
+  return layout == WeightLayout::nibbles   ? 8
+         : layout == WeightLayout::bytes   ? 4
+         : layout == WeightLayout::bfloats ? 2
+                                           : 1;
+}
+int64_t narrow_panel_bytes(WeightLayout layout, int64_t depth);
+
+/// What every layout with panels arranges.
+struct FilterSizes {
+  int64_t groups = 1;
+  int64_t filters = 1;
+  int64_t channels = 1;
+  int64_t taps = 1;
+};
+/// For a shape of rank 2 or 4.
+FilterSizes source_sizes(const ir::Ints& shape);
 
 /// For one of Winograd's layouts.
 constexpr int64_t side_of(WeightLayout layout) { return layout == WeightLayout::winograd2 ? 2 : 4; }
@@ -33,6 +70,7 @@ constexpr int64_t points_of(WeightLayout layout) { return (side_of(layout) + 2) 
 
 /// With this build's panels. `source` has the shape that the layout starts from.
 backend::Packing packing_of(const ir::Tensor& source, WeightLayout layout);
+std::string_view name_of(WeightLayout layout);
 /// Throws other_version for a name that is new.
 WeightLayout layout_of(const backend::Packing& packing);
 /// Throws damaged_binary if the layout does not take that type or panel.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "backends/cpu/pack_narrow.h"
 #include "backends/cpu/parallel.h"
 #include "base/arithmetic.h"
 #include "base/signal.h"
@@ -99,6 +100,7 @@ void pack_one(const KernelSet& kernels, ThreadPool& pool, const ir::Tensor& sour
       kernels.transpose(bytes.data(), source.shape()[1], source.shape()[0], source.shape()[1], floats,
                         round_up(source.shape()[0], kPanel));
       return;
+    default: return pack_narrow(kernels, pool, source, layout, packed.data());
   }
 }
 
@@ -191,6 +193,22 @@ WeightLayout Weights::choose(const ir::Tensor& source, WeightLayout best,
   return other;
 }
 
+std::optional<WeightLayout> Weights::find_exact(const ir::Tensor& source,
+                                                std::span<const WeightLayout> narrow) {
+  Constant& constant = constants_[backend::key_of(source)];
+  for (const WeightLayout layout : narrow) {
+    const auto [known, is_new] = constant.fits.try_emplace(layout);
+    const auto is_it = [&](const backend::StoredWeight& weight) {
+      return layout_of(weight.packing) == layout;
+    };
+    if (is_new)
+      known->second = constant.stored.empty() ? fits_exactly(source, layout)
+                                              : std::ranges::any_of(constant.stored, is_it);
+    if (known->second) return layout;
+  }
+  return std::nullopt;
+}
+
 int64_t Weights::total_bytes() const {
   int64_t total = 0;
   for (const Entry& entry : entries_) total += packed_bytes(entry.packing);
@@ -244,6 +262,8 @@ void Weights::pack(const KernelSet& kernels, ThreadPool& pool) {
     check_signal();
     const bool needed = entry.needs_memory();
     const backend::StoredWeight* stored = std::exchange(entry.stored, nullptr);
+    // The stand-in for a narrow weight has addresses of its own.
+    if (!needed && is_narrow(entry.layout)) entry.source.reset();
     if (!needed) continue;
     const std::span packed(memory_.data() + (entry.packed - memory_.data()), packed_bytes(entry.packing));
     if (stored != nullptr) {

@@ -32,6 +32,8 @@ class Weights {
   /// for; else `best`, unless it is stored otherwise. The first of them must only move the elements.
   WeightLayout choose(const ir::Tensor& source, WeightLayout best,
                       std::span<const WeightLayout> possible) const;
+  /// The first of these layouts that holds the constant exactly; in a load, the first in which it is stored.
+  std::optional<WeightLayout> find_exact(const ir::Tensor& source, std::span<const WeightLayout> narrow);
   /// Ends the requests of one part.
   void end_part() { ++part_; }
 
@@ -66,6 +68,7 @@ class Weights {
   struct Constant {
     std::vector<size_t> entries;
     std::vector<backend::StoredWeight> stored;
+    std::map<WeightLayout, bool> fits;
   };
 
   std::vector<Entry> entries_;

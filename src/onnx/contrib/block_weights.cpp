@@ -56,7 +56,9 @@ Value* input_as(NodeContext& node, size_t index, std::string_view what, Shape sh
 Value* matmul_n_bits(NodeContext& node) {
   refuse_flag(node, "weight_prepacked");
   refuse_input(node, 4, "g_idx");
-  node.ignore("accuracy_level");  // It allows less precision, and asks for none.
+  // The level allows less precision, and asks for none. Only the last one, for int8, is put to use.
+  const ir::Rounding rounding =
+      node.integer("accuracy_level", 0) == 4 ? ir::Rounding::bytes : ir::Rounding::none;
   const int bits = bit_width(node);
   const int64_t inner = positive_integer(node, "K");
   const int64_t columns = positive_integer(node, "N");
@@ -86,8 +88,8 @@ Value* matmul_n_bits(NodeContext& node) {
   Value* rows = node.slice(weight().reshape({columns, blocks * block}), 1, 0, inner);
   Shape shape = x->shape();
   shape.back() = columns;
-  const Term y(node,
-               node.add(Op::matmul, {x->rank() > 1 ? x : node.with_rank(x, 2), rows}, ir::MatMulAttrs{true}));
+  const Term y(node, node.add(Op::matmul, {x->rank() > 1 ? x : node.with_rank(x, 2), rows},
+                              ir::MatMulAttrs{true, rounding}));
   return with_bias(node, y.reshape(std::move(shape)), 5).cast(node.input(0)->dtype());
 }
 

@@ -29,14 +29,17 @@ class Dispatch : public ::testing::Test {
 
 TEST_F(Dispatch, ACapLowersTheChoiceAndNeverRaisesIt) {
   EXPECT_EQ(chosen_under("baseline"), "baseline");
-  EXPECT_NE(chosen_under("avx2"), "avx512");
-  EXPECT_EQ(chosen_under("avx512"), runnable_kernels().back()->name);
+#if defined(__x86_64__)
+  EXPECT_THAT(chosen_under("avx2"), ::testing::AnyOf("baseline", "avx2"));
+  EXPECT_EQ(chosen_under("avx512_bf16"), runnable_kernels().back()->name);
+#endif
+  for (const KernelSet* set : runnable_kernels()) EXPECT_EQ(chosen_under(set->name), set->name);
   EXPECT_EQ(chosen_under(""), runnable_kernels().back()->name);
 }
 
 TEST_F(Dispatch, AnUnknownCapListsTheKnownOnes) {
   EXPECT_THAT([] { chosen_under("sse9"); },
-              ::testing::ThrowsMessage<Error>(::testing::ContainsRegex("sse9.*baseline, avx2, avx512")));
+              ::testing::ThrowsMessage<Error>(::testing::ContainsRegex("sse9.*one of baseline")));
 }
 
 }  // namespace

@@ -2,12 +2,19 @@
 #include "backends/cpu/kernel_sets.h"
 
 #include <simde/x86/avx512/madd.h>
+#include <simde/x86/avx512/maddubs.h>
 #include <simde/x86/avx512/max.h>
 #include <simde/x86/avx512/min.h>
 #include <simde/x86/avx512/sqrt.h>
 
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
 #include <cstring>
 #include <string_view>
+
+#include "base/half.h"
 
 namespace {
 
@@ -29,10 +36,24 @@ void masked_store(void* to, uint16_t mask, simde__m512 x) {
   }
 }
 
+template <class From, class To, class Vector>
+std::array<To, 16> each_lane(Vector x) {
+  std::array<From, 16> lanes;
+  std::memcpy(lanes.data(), &x, sizeof(x));
+  std::array<To, 16> result;
+  for (int lane = 0; lane < 16; ++lane) result[lane] = static_cast<To>(lanes[lane]);
+  return result;
+}
+
 }  // namespace
 
 // NOLINTBEGIN(bugprone-reserved-identifier)
 #define _mm512_madd_epi16(a, b) simde_mm512_madd_epi16(simde__m512i(a), simde__m512i(b))
+#define _mm512_maddubs_epi16(a, b) simde_mm512_maddubs_epi16(simde__m512i(a), simde__m512i(b))
+#define _mm512_cvtepu8_epi32(x) std::bit_cast<simde__m512>(each_lane<uint8_t, uint32_t>(x))
+#define _mm512_cvtepi32_epi8 each_lane<uint32_t, uint8_t>
+#define _mm512_cvtph_ps(x) std::bit_cast<simde__m512>(each_lane<Float16, float>(x))
+#define _mm512_cvtps_ph(x, rounding) each_lane<float, Float16>(x)
 #define _mm512_max_ps simde_mm512_max_ps
 #define _mm512_min_ps simde_mm512_min_ps
 #define _mm512_sqrt_ps simde_mm512_sqrt_ps
@@ -45,13 +66,50 @@ void masked_store(void* to, uint16_t mask, simde__m512 x) {
 #include "backends/cpu/kernels/isa/avx512.h"
 
 #include "backends/cpu/kernels/generic/all.h"
+#include "backends/cpu/kernels/generic/product_of_bfloats.h"
+#include "backends/cpu/kernels/generic/quad_dot.h"
+
+namespace sprat::cpu {
+namespace {
+
+// VPDPBUSD
+Bits add_quads(Bits sums, Bits unsigned_bytes, Bits signed_bytes) {
+  for (int shift = 0; shift < 32; shift += 8)
+    sums += (unsigned_bytes >> shift & 0xFF) * (((signed_bytes >> shift & 0xFF) ^ 0x80) - 0x80);
+  return sums;
+}
+
+// VDPBF16PS and VCVTNEPS2BF16, but for their flushing of subnormals.
+struct BfloatDot : TilesOfWords<BfloatDot> {
+  static constexpr int kPlanes = 1;
+  static Bits weights(Bits words, int /*plane*/) { return words; }
+  static Bits add(Bits sums, uint32_t word, Bits weights) {
+    const Bits a = splat_bits(word);
+    return bits_of(from_bits(sums) + from_bits(a & 0xFFFF0000) * from_bits(weights & 0xFFFF0000) +
+                   from_bits(a << 16) * from_bits(weights << 16));
+  }
+  static void round(void* to, Vec x) {
+    const auto rounded = each_lane<float, BFloat16>(x);
+    std::memcpy(to, rounded.data(), sizeof(rounded));
+  }
+};
+
+}  // namespace
+}  // namespace sprat::cpu
 
 namespace sprat::testing {
 
 std::vector<const cpu::KernelSet*> kernel_sets() {
-  static constexpr cpu::KernelSet kEmulated = cpu::make_kernel_set("avx512_emulated");
   std::vector<const cpu::KernelSet*> sets = cpu::runnable_kernels();
-  if (std::string_view(sets.back()->name) != "avx512") sets.push_back(&kEmulated);
+#if defined(__x86_64__)
+  static constexpr cpu::KernelSet kEmulated = cpu::make_kernel_set("avx512_emulated");
+  static const cpu::KernelSet kWithDots =
+      cpu::extended(cpu::extended(kEmulated, "", cpu::kQuadKernels<cpu::QuadDot<cpu::add_quads, false>>),
+                    "avx512_bf16_emulated", {.bfloats = cpu::multiply_bfloats<cpu::BfloatDot>});
+  const std::string_view best = sets.back()->name;
+  if (!best.starts_with("avx512")) sets.push_back(&kEmulated);
+  if (best != "avx512_bf16") sets.push_back(&kWithDots);
+#endif
   return sets;
 }
 

@@ -29,6 +29,7 @@ def bench(
     cache: options.Cache = None,
     backends: options.Backends = None,
     precision: options.Precision = None,
+    keep_fp32: options.KeepFp32 = None,
     groups: options.GroupsFile = None,
     pins: options.Pins = None,
     exclusions: options.Exclusions = None,
@@ -38,7 +39,7 @@ def bench(
     """Time a model, on given or random inputs."""
     if not 0 <= seconds < math.inf:
         raise terminal.usage_error("--seconds", f"expected 0 or more, got {seconds:g}")
-    placement = placement_from(groups, pins, exclusions, keep_small_parts)
+    placement = placement_from(groups, pins, exclusions, keep_small_parts, keep_fp32)
     loaded = load_model(
         model,
         threads=threads,

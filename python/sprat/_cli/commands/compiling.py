@@ -60,6 +60,7 @@ def compile_models(
     ] = None,
     backends: options.Backends = None,
     precision: options.Precision = None,
+    keep_fp32: options.KeepFp32 = None,
     groups: options.GroupsFile = None,
     pins: options.Pins = None,
     exclusions: options.Exclusions = None,
@@ -99,7 +100,7 @@ def compile_models(
         },
         "values": {method: dict(map(_value, _for(method, values, sources))) for method in sources},
     }
-    placement = placement_from(groups, pins, exclusions, keep_small_parts)
+    placement = placement_from(groups, pins, exclusions, keep_small_parts, keep_fp32)
     with terminal.working("Compiling"):
         model = finish(begin(), loading(sources, settings, placement))
     if file_format is not Format.SPRAT:

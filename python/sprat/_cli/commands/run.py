@@ -60,6 +60,7 @@ def run(
     cache: options.Cache = None,
     backends: options.Backends = None,
     precision: options.Precision = None,
+    keep_fp32: options.KeepFp32 = None,
     groups: options.GroupsFile = None,
     pins: options.Pins = None,
     exclusions: options.Exclusions = None,
@@ -72,7 +73,7 @@ def run(
         check_writable(output, model)
     names = read_labels(labels) if labels else None
 
-    placement = placement_from(groups, pins, exclusions, keep_small_parts)
+    placement = placement_from(groups, pins, exclusions, keep_small_parts, keep_fp32)
     loaded = load_model(
         model,
         threads=threads,

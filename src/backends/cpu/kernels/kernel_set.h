@@ -61,13 +61,14 @@ struct ProductBlock {
 
 /// One output row of a channels-last depthwise convolution, or of one whose groups are narrow.
 struct DepthwiseRow {
-  /// The first of the `window_rows` input rows that lie inside the picture, and its row of the weights,
+  /// The `window_rows` input rows that lie inside the picture, and the first one's row of the weights,
   /// which are [channel of a group][window row][window column][channels rounded up to kPanel].
-  const float* input = nullptr;
+  const float* const* inputs = nullptr;
   const float* weights = nullptr;
   const float* bias = nullptr;
-  int64_t input_row_stride = 0;
   int64_t window_rows = 0;
+  /// For input that is not in the nearest caches.
+  bool fetches_ahead = true;
 
   int64_t window_width = 0;
   int64_t stride = 1;
@@ -180,6 +181,8 @@ struct FoldColumns {
   int64_t columns = 0;
 };
 
+struct KernelSet;
+
 /// An elementwise operator over a block, of any element type.
 struct MapBlock {
   struct Operand {
@@ -195,6 +198,8 @@ struct MapBlock {
   int64_t columns = 0;
   float low = 0;
   float high = 0;
+  /// For a loop that leaves its usual case to a vector kernel.
+  const KernelSet* kernels = nullptr;
 };
 using MapKernel = void (*)(const MapBlock&);
 
@@ -202,6 +207,28 @@ struct MapKernels {
   MapKernel abs, neg, sign, floor, ceil, round, sqrt, exp, log, sin, cos, tanh, erf, sigmoid, clamp;
   MapKernel gelu, gelu_tanh, silu, hard_swish;
   MapKernel add, sub, mul, div, min, max;
+  MapKernel from_halves, to_halves;
+};
+
+/// value = (byte - zero_point) * step
+struct ByteScale {
+  float step = 1;
+  int32_t zero_point = 0;
+  bool is_signed = false;
+};
+
+// See narrow_block.h.
+struct Finishing;
+struct NarrowBlock;
+struct RoundedRun;
+using NarrowKernel = void (*)(const NarrowBlock&);
+
+/// The products for which a processor may have instructions beyond its level. Null for one that it has not.
+struct DotKernels {
+  NarrowKernel bytes = nullptr;
+  /// For activations as RoundedRun.
+  NarrowKernel nibbles = nullptr;
+  NarrowKernel bfloats = nullptr;
 };
 
 struct KernelSet {
@@ -214,6 +241,16 @@ struct KernelSet {
   /// For up to kFewRows dense rows, with b(k, n) at `k + n * b_stride`. It does not accumulate. `next_b` has
   /// a row for each column, `panel_stride` apart.
   void (*dot)(const ProductBlock&);
+  /// For floats with weights of any encoding.
+  NarrowKernel multiply_expanded;
+  DotKernels dots;
+  void (*round_runs)(const float* x, int64_t runs, RoundedRun* result);
+  /// Overwrites the dense `sums`.
+  void (*finish)(float* sums, int64_t rows, int64_t columns, const Finishing&);
+  void (*quantize)(const float* x, int64_t count, ByteScale scale, uint8_t* y);
+  void (*dequantize)(const uint8_t* x, int64_t count, ByteScale scale, float* y);
+  /// Writes the lowest and the highest of the elements and 0. One is NaN if any element is.
+  void (*find_range)(const float* x, int64_t count, float* range);
   void (*depthwise)(const DepthwiseRow&);
   WinogradKernels winograd2;
   WinogradKernels winograd4;
@@ -234,6 +271,9 @@ struct KernelSet {
 
   const WinogradKernels& winograd_for(int64_t side) const { return side == 2 ? winograd2 : winograd4; }
 };
+
+/// `set` under another name, with those of `dots` that are not null.
+KernelSet extended(KernelSet set, const char* name, const DotKernels& dots);
 
 /// Those that this processor can run, the best last.
 std::vector<const KernelSet*> runnable_kernels();

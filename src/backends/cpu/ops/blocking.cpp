@@ -33,8 +33,12 @@ void multiply_long_segment(const KernelSet& kernels, const ProductBlock& whole) 
 
 }  // namespace
 
-Blocking::Blocking(const KernelSet& kernels, const ProductBlock& whole, int64_t copies, int threads)
-    : kernels_(&kernels), rows_(whole.rows), column_tiles_(divide_up(whole.columns, kernels.tile_columns)) {
+Blocking::Blocking(const KernelSet& kernels, const ProductBlock& whole, int64_t copies, int threads,
+                   int64_t least_columns)
+    : kernels_(&kernels),
+      rows_(whole.rows),
+      columns_(whole.columns),
+      column_tiles_(divide_up(whole.columns, kernels.tile_columns)) {
   const int64_t depth = std::max<int64_t>(1, whole.segments * whole.depth);
   // A single strip reads each weight once, and is quickest when it streams them in order.
   depth_blocks_ = divide_up(depth, rows_ <= kernels.tile_rows ? kLongestDepth : kMaxDepth);
@@ -43,7 +47,8 @@ Blocking::Blocking(const KernelSet& kernels, const ProductBlock& whole, int64_t 
   const int64_t tile_floats =
       std::max(divide_up(depth, depth_blocks_), kLeastCountedDepth) * kernels.tile_columns;
   // One or two rows run on tiles that are several times as wide.
-  const int64_t least_tiles = rows_ <= 2 ? 4 : 1;
+  const int64_t least_tiles =
+      std::max<int64_t>(rows_ <= 2 ? 4 : 1, divide_up(least_columns, kernels.tile_columns));
   column_blocks_ = divide_up(column_tiles_, std::max(least_tiles, kWeightBlockFloats / tile_floats));
   row_blocks_ = divide_up(rows_, kMaxRows - kernels.tile_rows);
 
@@ -72,19 +77,21 @@ int64_t Blocking::first_column(int64_t column_block) const {
   return column_tiles_ * column_block / column_blocks_ * kernels_->tile_columns;
 }
 
+Blocking::Columns Blocking::columns_of(int64_t task) const {
+  const int64_t block = task % column_blocks_;
+  // Weights are packed in the order of their use, so after the last task come those of the next layer.
+  return {first_column(block), std::min(first_column(block + 1), columns_) - first_column(block),
+          task + 1 == tasks() ? round_up(columns_, kPanel) : first_column((block + 1) % column_blocks_)};
+}
+
 void Blocking::run(const ProductBlock& whole, int64_t task) const {
   const Rows rows = rows_of(task);
-  const int64_t column_block = task % column_blocks_;
-  const int64_t column = first_column(column_block);
+  const auto [column, columns, next_column] = columns_of(task);
   const auto panels_from = [&](int64_t first) { return whole.b + first / kPanel * whole.panel_stride; };
-
-  // Weights are packed in the order of their use, so after the last task come those of the next layer.
-  const int64_t next_column = task + 1 == tasks() ? round_up(whole.columns, kPanel)
-                                                  : first_column((column_block + 1) % column_blocks_);
 
   ProductBlock block = whole;
   block.rows = rows.count;
-  block.columns = std::min(first_column(column_block + 1), whole.columns) - column;
+  block.columns = columns;
   block.c += rows.first * whole.c_stride + column;
   if (whole.bias != nullptr) block.bias += column;
   Epilogue epilogue = whole.epilogue;

@@ -8,6 +8,8 @@ namespace sprat::cpu {
 
 struct Convolution {
   View input;
+  /// For the depthwise way, what may stand in for the elements of `input`.
+  std::optional<RowSource> source;
   Ints result_shape;
   std::vector<Slide> slides;
   int64_t groups = 1;
@@ -25,6 +27,11 @@ View emit_direct_conv(Binder& binder, const Convolution& conv);
 /// Whether the node has one channel a group, or a few in a way that the same
 /// kernel handles.
 bool suits_depthwise(const ir::Node& node);
+/// If the only reader of `value` is a depthwise convolution that can take it from a RowSource: how many of
+/// its rows that needs at once. Else 0.
+int64_t rows_read_at_once(const ir::Value* value);
+/// Whether so many rows of a picture of this shape stay in a core's cache.
+bool rows_stay_in_cache(const Ints& shape, int64_t rows);
 /// Weights as WeightLayout::depthwise.
 View emit_depthwise_conv(Binder& binder, const Convolution& conv);
 

@@ -30,6 +30,7 @@ struct Chain {
   std::vector<Slot> inputs;
   std::vector<Instruction> instructions;
   DType dtype = DType::f32;
+  const KernelSet* kernels = nullptr;
 };
 
 template <class Range, class Item>
@@ -38,7 +39,7 @@ int64_t position_in(const Range& range, const Item& item) {
 }
 
 Chain compile_chain(Lowering& lowering, std::span<const ir::Node* const> nodes) {
-  Chain chain = {.dtype = nodes.back()->output()->dtype()};
+  Chain chain = {.dtype = nodes.back()->output()->dtype(), .kernels = &lowering.kernels()};
   std::vector<size_t> uses_left;
   std::bitset<kMaxChainLength> taken;
   for (const ir::Node* node : nodes) {
@@ -104,7 +105,8 @@ class BoundChain {
 
     alignas(kAlignment) std::byte blocks[kMaxChainLength][kBlockElements * kWidestElement];
     MapBlock job = {.rows = std::min(block_rows_, rows_ - row),
-                    .columns = std::min(block_columns_, columns_ - column)};
+                    .columns = std::min(block_columns_, columns_ - column),
+                    .kernels = chain_->kernels};
     for (const Instruction& instruction : chain_->instructions) {
       for (MapBlock::Operand* operand = job.inputs; const auto& [is_input, source] : instruction.sources) {
         *operand++ = is_input ? MapBlock::Operand{corners[source], views_[source].strides[outer_axes],

@@ -1,7 +1,10 @@
 #include "backends/cpu/ops/epilogue.h"
 
 #include "backends/cpu/copy.h"
+#include "backends/cpu/ops/conv.h"
 #include "backends/cpu/ops/elementwise.h"
+#include "backends/cpu/ops/narrow_weights.h"
+#include "backends/cpu/ops/quantization.h"
 
 namespace sprat::cpu {
 namespace {
@@ -25,6 +28,11 @@ bool is_bias_for(const ir::Value* result, const ir::Value* addend) {
          addend->shape().back() == addend->constant()->size();
 }
 
+bool is_scale_for(const ir::Value* result, const ir::Value* factor) {
+  const ir::Dim count = ir::element_count(factor->shape());
+  return count == 1 || (count == factor->shape().back() && count == result->shape().back());
+}
+
 View bind_bias(Binder& binder, Slot slot, bool is_constant) {
   View bias = binder.view(slot);
   if (is_constant) return bias;
@@ -40,17 +48,30 @@ View bind_residual(Binder& binder, Slot slot, const Ints& shape) {
 }  // namespace
 
 bool takes_epilogue(const ir::Node& node) {
-  if (node.output()->dtype() != DType::f32) return false;
-  return node.op() == ir::Op::matmul ||
-         (node.op() == ir::Op::conv && node.attrs<ir::ConvAttrs>().channels_last);
+  if (const auto* attrs = std::get_if<ir::ConvAttrs>(&node.attributes()); attrs && !attrs->channels_last)
+    return false;
+  if (has_packed_integers(node)) return true;
+  return node.output()->dtype() == DType::f32 && (node.op() == ir::Op::matmul || node.op() == ir::Op::conv);
 }
 
 EpilogueNodes::EpilogueNodes(const ir::Node* head)
-    : result(head->output()), bias(head->inputs().size() > 2 ? head->input(2) : nullptr) {}
+    : result(head->output()),
+      finishes(result->dtype() == DType::i32 || (head->op() == ir::Op::conv && suits_depthwise(*head))),
+      bias(head->inputs().size() == 3 ? head->input(2) : nullptr) {}
 
 bool EpilogueNodes::extend(const ir::Node* next) {
   const bool activated = settings.activation != Activation::none;
-  if (next->op() == ir::Op::add) {
+  if (quantize != nullptr) return false;
+  if (result->dtype() == DType::i32) {
+    if (next->op() != ir::Op::cast || next->output()->dtype() != DType::f32) return false;
+  } else if (next->op() == ir::Op::quantize) {
+    if (!finishes || next->input(0) != result || !has_one_byte_scale(*next)) return false;
+    quantize = next;
+  } else if (next->op() == ir::Op::mul) {
+    const ir::Value* factor = next->input(next->input(0) == result ? 1 : 0);
+    if (!finishes || scale || bias || residual || activated || !is_scale_for(result, factor)) return false;
+    scale = factor;
+  } else if (next->op() == ir::Op::add) {
     const ir::Value* addend = next->input(next->input(0) == result ? 1 : 0);
     if (residual != nullptr) return false;
     if (bias == nullptr && !activated && is_bias_for(result, addend)) {
@@ -80,6 +101,24 @@ Epilogue BoundEpilogue::at(const float* residual_start, int64_t row, int64_t col
   return epilogue;
 }
 
+Finishing BoundEpilogue::finishing(const Frame& frame, int64_t columns, int64_t row, int64_t column) const {
+  static constexpr float kOne = 1;
+  const int64_t scale_step = scale.buffer >= 0 && scale.size() > 1 ? 1 : 0;
+  Finishing how = {.scales = frame.at(2) ? frame.at(2) + column * scale_step : &kOne,
+                   .scale_step = scale_step,
+                   .bias = frame.at(0) ? frame.at(0) + column : nullptr,
+                   .epilogue = at(frame.at(1), row, column),
+                   .type = dtype == DType::i32 ? Output::sums : Output::floats,
+                   .output = frame.at<std::byte>(5) + (row * columns + column) * (step.buffer < 0 ? 4 : 1),
+                   .output_stride = columns};
+  if (step.buffer < 0) return how;
+  const ByteScale bytes = read_byte_scale(frame.at(3), frame.at<uint8_t>(4), dtype);
+  how.type = bytes.is_signed ? Output::signed_bytes : Output::unsigned_bytes;
+  how.step = bytes.step;
+  how.zero_point = bytes.zero_point;
+  return how;
+}
+
 BindFunction with_epilogue(Lowering& lowering, const Group& group, BindHead head) {
   const std::span<const ir::Node* const> tail = std::span(group).subspan(1);
   const auto slot_of = [&](const ir::Value* value) {
@@ -89,24 +128,33 @@ BindFunction with_epilogue(Lowering& lowering, const Group& group, BindHead head
   const std::optional<Slot> own_bias = slot_of(nodes.bias);
   for (const ir::Node* node : tail) nodes.extend(node);
 
-  return [head = std::move(head), head_result = lowering.slot(group.front()->output()), own_bias,
-          bias = slot_of(nodes.bias), constant_bias = nodes.bias && nodes.bias->constant(),
-          residual = slot_of(nodes.residual), settings = nodes.settings,
-          apart = tail.empty() ? BindFunction() : lower_chain(lowering, tail)](Binder& binder,
-                                                                               const Ints& shape) {
-    BoundEpilogue epilogue;
-    const Ints head_shape = binder.shape(head_result);
-    // Only a run's sizes show whether a residual broadcasts the product to a larger shape.
-    if (head_shape != shape) {
-      if (own_bias) epilogue.bias = bind_bias(binder, *own_bias, constant_bias);
-      binder.define(head_result, head(binder, head_shape, epilogue));
-      return apart(binder, shape);
-    }
-    epilogue.settings = settings;
-    if (bias) epilogue.bias = bind_bias(binder, *bias, constant_bias);
-    if (residual) epilogue.residual = bind_residual(binder, *residual, shape);
-    return head(binder, shape, epilogue);
-  };
+  return
+      [head = std::move(head), head_result = lowering.slot(group.front()->output()), own_bias,
+       bias = slot_of(nodes.bias), constant_bias = nodes.bias && nodes.bias->constant(),
+       residual = slot_of(nodes.residual), settings = nodes.settings, scale = slot_of(nodes.scale),
+       quantize = nodes.quantize ? lowering.slots(nodes.quantize->inputs().subspan(1)) : std::vector<Slot>(),
+       head_dtype = group.front()->output()->dtype(), dtype = nodes.result->dtype(),
+       apart = tail.empty() ? BindFunction() : lower_chain(lowering, tail)](Binder& binder,
+                                                                            const Ints& shape) {
+        BoundEpilogue epilogue = {.dtype = head_dtype};
+        const Ints head_shape = binder.shape(head_result);
+        // Only a run's sizes show whether a residual broadcasts the product to a larger shape.
+        if (head_shape != shape) {
+          if (own_bias) epilogue.bias = bind_bias(binder, *own_bias, constant_bias);
+          binder.define(head_result, head(binder, head_shape, epilogue));
+          return apart(binder, shape);
+        }
+        epilogue.settings = settings;
+        epilogue.dtype = dtype;
+        if (scale) epilogue.scale = binder.dense(*scale);
+        if (!quantize.empty()) {
+          epilogue.step = binder.view(quantize[0]);
+          epilogue.zero_point = binder.view(quantize[1]);
+        }
+        if (bias) epilogue.bias = bind_bias(binder, *bias, constant_bias);
+        if (residual) epilogue.residual = bind_residual(binder, *residual, shape);
+        return head(binder, shape, epilogue);
+      };
 }
 
 }  // namespace sprat::cpu

@@ -1,10 +1,12 @@
-// The bias, residual and activation behind a product or a convolution.
+// The bias, residual and activation behind a product or a convolution; and where it works on integers, the
+// scale before them and the quantise after.
 #pragma once
 
 #include <functional>
 #include <optional>
 
 #include "backends/cpu/fusion.h"
+#include "backends/cpu/kernels/narrow_block.h"
 #include "backends/cpu/lowering.h"
 
 namespace sprat::cpu {
@@ -19,13 +21,18 @@ struct EpilogueNodes {
   bool extend(const ir::Node* next);
 
   const ir::Value* result;
+  /// Whether the head's kernel has a Finishing, and so can scale and quantise.
+  bool finishes;
+  /// One value, or one a column.
+  const ir::Value* scale = nullptr;
+  const ir::Node* quantize = nullptr;
   /// One value a column.
   const ir::Value* bias = nullptr;
   const ir::Value* residual = nullptr;
   Epilogue settings;
 };
 
-/// An epilogue with its sizes known. Either view may be absent.
+/// An epilogue with its sizes known. Any view may be absent.
 struct BoundEpilogue {
   /// The residual of `settings` is not set yet.
   Epilogue settings;
@@ -33,6 +40,20 @@ struct BoundEpilogue {
   View bias;
   /// Rows and columns, like the result.
   View residual;
+  View scale;
+  /// Of the quantise.
+  View step;
+  View zero_point;
+  /// Of the result.
+  DType dtype = DType::f32;
+
+  /// The views above, and then `result`.
+  std::vector<View> operands(const View& result) const {
+    return {bias, residual, scale, step, zero_point, result};
+  }
+  static constexpr int64_t kOperands = 6;
+  /// For a block of a result with so many columns, in a call whose operands start with those.
+  Finishing finishing(const Frame& frame, int64_t columns, int64_t row, int64_t column) const;
 
   /// For a block of the result, given where the residual starts in this run.
   Epilogue at(const float* residual_start, int64_t row, int64_t column) const;

@@ -1,6 +1,6 @@
-// Products and convolutions of 8-bit integers. Both operands become 16-bit integers less their zero points,
-// whose products never saturate. Two neighbours along the summed axis are one 32-bit element, so the blocks,
-// windows and panels are those of floats.
+// Products and convolutions of 8-bit integers whose weights only a run provides. Both operands become 16-bit
+// integers less their zero points, whose products never saturate. Two neighbours along the summed axis are
+// one 32-bit element, so the blocks, windows and panels are those of floats.
 #include <algorithm>
 
 #include "backends/cpu/ops/conv.h"

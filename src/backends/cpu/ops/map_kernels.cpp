@@ -95,10 +95,10 @@ MapKernel integer_kernel(const ir::Node& node) {
   }
 }
 
-template <class Half>
-MapKernel half_kernel(const ir::Node& node) {
+MapKernel half_kernel(const ir::Node& node, const MapKernels& vector) {
   if (node.op() != Op::cast || node.output()->dtype() != DType::f32) return nullptr;
-  return loop<Half>([](Half x) { return static_cast<float>(x); });
+  if (node.input(0)->dtype() == DType::f16) return vector.from_halves;
+  return loop<BFloat16>([](BFloat16 x) { return static_cast<float>(x); });
 }
 
 MapKernel boolean_kernel(const ir::Node& node) {
@@ -138,7 +138,7 @@ MapKernel float_kernel(const ir::Node& node, const MapKernels& vector) {
     case Op::min: return vector.min;
     case Op::max: return vector.max;
     case Op::cast:
-      if (node.output()->dtype() == DType::f16) return loop<float>([](float x) { return Float16(x); });
+      if (node.output()->dtype() == DType::f16) return vector.to_halves;
       if (node.output()->dtype() == DType::bf16) return loop<float>([](float x) { return BFloat16(x); });
       return cast_kernel<float>(node.output()->dtype());
     case Op::atan: return loop<float>([](float x) { return std::atan(x); });
@@ -155,8 +155,8 @@ MapKernel find_map_kernel(const ir::Node& node, const KernelSet& kernels) {
   if (node.op() == Op::quantize || node.op() == Op::dequantize) return find_conversion_kernel(node);
   switch (node.inputs().back()->dtype()) {
     case DType::f32: return float_kernel(node, kernels.map);
-    case DType::f16: return half_kernel<Float16>(node);
-    case DType::bf16: return half_kernel<BFloat16>(node);
+    case DType::f16:
+    case DType::bf16: return half_kernel(node, kernels.map);
     case DType::i32: return integer_kernel<int32_t>(node);
     case DType::i64: return integer_kernel<int64_t>(node);
     case DType::boolean: return boolean_kernel(node);

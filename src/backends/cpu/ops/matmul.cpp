@@ -3,6 +3,7 @@
 
 #include "backend/statistics.h"
 #include "backends/cpu/ops/blocking.h"
+#include "backends/cpu/ops/narrow_product.h"
 #include "backends/cpu/ops/ops.h"
 #include "backends/cpu/parallel.h"
 #include "base/signal.h"
@@ -95,6 +96,15 @@ BindHead by_weights(Lowering& lowering, Slot a, const ir::Tensor& b, bool transp
   };
 }
 
+BindHead by_narrow_weights(Slot a, const NarrowWeights& weights) {
+  return [=](Binder& binder, const Ints& result, const BoundEpilogue& epilogue) {
+    const View rows = binder.rows(a);
+    const int64_t flops = 2 * product(result) * rows.shape[1];
+    return emit_narrow_product(
+        binder, {.input = rows, .result_shape = result, .epilogue = epilogue, .flops = flops}, weights);
+  };
+}
+
 // A few rows read `b` only once, so they read it where it lies: along its rows if those are whole panels.
 bool is_read_along_rows(const View& b) { return b.strides.back() == 1 && b.shape.back() % kPanel == 0; }
 
@@ -182,6 +192,8 @@ BindHead by_values(Slot a, Slot b, bool transposed) {
 BindFunction lower_matmul(Lowering& lowering, const Group& group) {
   const ir::Node& node = *group.front();
   const Slot a = lowering.slot(node.input(0));
+  if (const std::optional<NarrowWeights> narrow = request_narrow_weights(lowering, node))
+    return with_epilogue(lowering, group, by_narrow_weights(a, *narrow));
   const bool transposed = node.attrs<ir::MatMulAttrs>().transpose_b;
   const ir::Tensor* b = node.input(1)->constant();
   const bool one_matrix = b != nullptr && product({b->shape().begin(), b->shape().end() - 2}) == 1;

@@ -11,12 +11,14 @@ BindFunction lower_view(Lowering& lowering, const ir::Node& node);
 BindFunction lower_concat(Lowering& lowering, const ir::Node& node);
 BindFunction lower_pad(Lowering& lowering, const ir::Node& node);
 BindFunction lower_gather(Lowering& lowering, const ir::Node& node);
+BindFunction lower_pool(Lowering& lowering, const ir::Node& node);
 BindFunction lower_to_host(Lowering& lowering, const ir::Node& node);
 
-// For float32.
+// For float32, and for bytes with constant weights.
 BindFunction lower_matmul(Lowering& lowering, const Group& group);
 BindFunction lower_conv(Lowering& lowering, const Group& group);
-BindFunction lower_pool(Lowering& lowering, const ir::Node& node);
+
+// For float32.
 BindFunction lower_reduce(Lowering& lowering, const ir::Node& node);
 BindFunction lower_softmax(Lowering& lowering, const ir::Node& node);
 BindFunction lower_normalize(Lowering& lowering, const ir::Node& node);

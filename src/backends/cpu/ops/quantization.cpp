@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <limits>
 #include <map>
 
+#include "backends/cpu/ops/conv.h"
+#include "backends/cpu/ops/elementwise.h"
 #include "backends/cpu/parallel.h"
 #include "host/evaluate.h"
 
@@ -42,7 +43,14 @@ void convert_block(const MapBlock& block) {
     const float scale = scales[0];
     const Integer zero = zeros[0];
     if (x_step == 1 && scale_step == 0 && zero_step == 0) {
-      for (int64_t i = 0; i < columns; ++i) y[i] = kConvert(x[i], scale, zero);
+      const ByteScale bytes = {scale, static_cast<int32_t>(zero), std::is_signed_v<Integer>};
+      if constexpr (sizeof(To) == 1) {
+        block.kernels->quantize(x, columns, bytes, reinterpret_cast<uint8_t*>(y));
+      } else if constexpr (sizeof(From) == 1) {
+        block.kernels->dequantize(reinterpret_cast<const uint8_t*>(x), columns, bytes, y);
+      } else {
+        for (int64_t i = 0; i < columns; ++i) y[i] = kConvert(x[i], scale, zero);
+      }
     } else if (x_step == 1 && scale_step == 1 && zero_step == 1) {
       for (int64_t i = 0; i < columns; ++i) y[i] = kConvert(x[i], scales[i], zeros[i]);
     } else {
@@ -62,26 +70,6 @@ MapKernel conversion_kernel(ir::Op op) {
   }
 }
 
-// Writes two numbers with the range that the elements and 0 have. Both are NaN if any element is.
-void find_range(const float* x, int64_t count, float* range) {
-  // Long enough that the loop over it is vectorised, not unrolled.
-  constexpr int64_t kLanes = 64;
-  std::array<float, kLanes> low{};
-  std::array<float, kLanes> high{};
-  int nans = 0;
-  for (int64_t start = 0; start < count; start += kLanes) {
-    const int64_t lanes = std::min(kLanes, count - start);
-    for (int64_t i = 0; i < lanes; ++i) {
-      const float value = x[start + i];
-      low[i] = value < low[i] ? value : low[i];
-      high[i] = value > high[i] ? value : high[i];
-      nans |= static_cast<int>(std::isnan(value));
-    }
-  }
-  range[0] = nans != 0 ? std::numeric_limits<float>::quiet_NaN() : std::ranges::min(low);
-  range[1] = nans != 0 ? range[0] : std::ranges::max(high);
-}
-
 }  // namespace
 
 MapKernel find_conversion_kernel(const ir::Node& node) {
@@ -96,26 +84,62 @@ MapKernel find_conversion_kernel(const ir::Node& node) {
   }
 }
 
-// Threads find the ranges of pieces, and the plain loop takes those for the data.
+bool has_one_byte_scale(const ir::Node& node) {
+  return node.input(1)->dtype() == DType::f32 && size_of(node.input(2)->dtype()) == 1 &&
+         ir::element_count(node.input(1)->shape()) == 1 && ir::element_count(node.input(2)->shape()) == 1;
+}
+
+ByteScale read_byte_scale(const float* step, const uint8_t* zero_point, DType dtype) {
+  const bool is_signed = dtype == DType::i8;
+  return {step != nullptr ? *step : 1, is_signed ? (*zero_point ^ 0x80) - 128 : *zero_point, is_signed};
+}
+
+BindFunction lower_dequantize(Lowering& lowering, const ir::Node& node) {
+  const ir::Node* only = &node;
+  BindFunction whole = lower_chain(lowering, {&only, 1});
+  const int64_t rows_at_once = has_one_byte_scale(node) ? rows_read_at_once(node.output()) : 0;
+  if (rows_at_once == 0) return whole;
+  return [=, slots = lowering.slots(node.inputs()), result = lowering.slot(node.output())](
+             Binder& binder, const Ints& shape) {
+    if (binder.shape(slots[0]) != shape || !rows_stay_in_cache(shape, rows_at_once))
+      return whole(binder, shape);
+    const View x = binder.dense(slots[0]);
+    const auto compute = [&kernels = binder.kernels(), length = shape[2] * shape[3], dtype = x.dtype](
+                             const Frame& frame, int64_t row, float* floats) {
+      kernels.dequantize(frame.at<uint8_t>(0) + row * length, length,
+                         read_byte_scale(frame.at(1), frame.at<uint8_t>(2), dtype), floats);
+    };
+    return binder.defer(result,
+                        {"dequantize", {x, binder.view(slots[1]), binder.view(slots[2])}, 0, compute});
+  };
+}
+
+// Threads find the ranges of pieces, once for the scale and the zero point, and the plain loop takes those
+// for the data.
 BindFunction lower_dynamic_parameter(Lowering& lowering, const ir::Node& node) {
   // Enough to repay the folding of the lanes.
   static constexpr int64_t kPiece = 8192;
   return [input = lowering.slot(node.input(0)), op = node.op(), dtype = node.output()->dtype()](
              Binder& binder, const Ints& shape) {
-    const View x = binder.dense(input);
-    const int64_t count = x.size();
-    const int64_t pieces = divide_up(count, kPiece);
-    const View ranges = binder.allocate({2 * pieces});
-    View result = binder.allocate(shape, dtype);
-    binder.emit(std::string(to_string(op)), {x, ranges, result}, [=](const Frame& frame) {
-      for_ranges(frame.pool(), pieces, kPiece, [&](int64_t begin, int64_t end) {
-        for (int64_t piece = begin; piece < end; ++piece) {
-          find_range(frame.at(0) + piece * kPiece, std::min(kPiece, count - piece * kPiece),
-                     frame.at(1) + 2 * piece);
-        }
+    View& ranges = binder.shared_for(input);
+    if (ranges.buffer < 0) {
+      // The order of the elements does not matter.
+      const View x = binder.dense(binder.view(input).transposed(memory_order(binder.view(input))));
+      const int64_t count = x.size();
+      const int64_t pieces = divide_up(count, kPiece);
+      ranges = binder.allocate({2 * pieces});
+      binder.emit("range", {x, ranges}, [=, &kernels = binder.kernels()](const Frame& frame) {
+        for_ranges(frame.pool(), pieces, kPiece / 2, [&](int64_t begin, int64_t end) {
+          for (int64_t piece = begin; piece < end; ++piece)
+            kernels.find_range(frame.at(0) + piece * kPiece, std::min(kPiece, count - piece * kPiece),
+                               frame.at(1) + 2 * piece);
+        });
       });
-      const host::ConstArray operand = {DType::f32, ranges.shape, frame.at<std::byte>(1)};
-      host::evaluate(op, {}, {&operand, 1}, {dtype, {}, frame.at<std::byte>(2)});
+    }
+    View result = binder.allocate(shape, dtype);
+    binder.emit(std::string(to_string(op)), {ranges, result}, [=, sizes = ranges.shape](const Frame& frame) {
+      const host::ConstArray operand = {DType::f32, sizes, frame.at<std::byte>(0)};
+      host::evaluate(op, {}, {&operand, 1}, {dtype, {}, frame.at<std::byte>(1)});
     });
     return result;
   };

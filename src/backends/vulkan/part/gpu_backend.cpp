@@ -27,7 +27,8 @@ class GpuBackend final : public Backend {
 
   std::unique_ptr<const backend::Context> compile(std::vector<ir::Graph> parts, ThreadPool& /*pool*/,
                                                   backend::Precision precision) const override {
-    return compile_parts(gpu_, std::move(parts), precision);
+    return compile_parts(gpu_, std::move(parts),
+                         precision == backend::Precision::fp16 ? precision : backend::Precision::fp32);
   }
   backend::LoadedContext load(const backend::LoadArguments& arguments) const override {
     return load_parts(gpu_, arguments);

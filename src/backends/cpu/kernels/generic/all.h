@@ -8,6 +8,9 @@
 #include "backends/cpu/kernels/generic/fold.h"
 #include "backends/cpu/kernels/generic/map.h"
 #include "backends/cpu/kernels/generic/product.h"
+#include "backends/cpu/kernels/generic/product_expanded.h"
+#include "backends/cpu/kernels/generic/product_of_bytes.h"
+#include "backends/cpu/kernels/generic/product_of_nibbles.h"
 #include "backends/cpu/kernels/generic/rowwise.h"
 #include "backends/cpu/kernels/generic/transpose.h"
 #include "backends/cpu/kernels/generic/winograd.h"
@@ -22,6 +25,13 @@ constexpr KernelSet make_kernel_set(const char* name) {
           .tile_columns = kTileVectors * kLanes,
           .multiply = multiply,
           .dot = dot,
+          .multiply_expanded = multiply_expanded,
+          .dots = {.bytes = multiply_bytes<WidenedBytes>, .nibbles = multiply_nibbles<NibblesInShorts>},
+          .round_runs = round_runs,
+          .finish = finish_floats,
+          .quantize = quantize,
+          .dequantize = dequantize,
+          .find_range = find_range,
           .depthwise = depthwise,
           .winograd2 = kWinogradKernels<2>,
           .winograd4 = kWinogradKernels<4>,

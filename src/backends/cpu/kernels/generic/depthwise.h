@@ -43,9 +43,10 @@ template <int Width, int Stride, int Group, bool Checked>
       ((x + kPixelRun) * Stride + Width - Stride - row.padding) * channels + channel * kShare;
 #pragma GCC unroll 2
   for (int y = 1; y <= Stride; ++y) {
+    if (!row.fetches_ahead || y > row.window_rows) break;
 #pragma GCC unroll 16
     for (int64_t i = 0; i < kShare * kLanes; i += kPanel) {
-      __builtin_prefetch(row.input + (row.window_rows - y) * row.input_row_stride + ahead + i);
+      __builtin_prefetch(row.inputs[row.window_rows - y] + ahead + i);
     }
   }
   const Vec bias = row.bias ? load(row.bias + channel) : Vec{};
@@ -55,8 +56,9 @@ template <int Width, int Stride, int Group, bool Checked>
 
   const auto add_member = [&](int member) __attribute__((always_inline)) {
     const float* weights = row.weights + member * row.group_weight_stride + channel;
-    int64_t start = (x * Stride - row.padding) * channels;
-    for (int64_t y = 0; y < row.window_rows; ++y, start += row.input_row_stride) {
+    const int64_t start = (x * Stride - row.padding) * channels;
+    for (int64_t y = 0; y < row.window_rows; ++y) {
+      const float* line = row.inputs[y];
       Vec taps[Width];
 #pragma GCC unroll 8
       for (int t = 0; t < Width; ++t, weights += tap_stride) taps[t] = load(weights);
@@ -64,7 +66,7 @@ template <int Width, int Stride, int Group, bool Checked>
 #pragma GCC unroll 32
       for (int column = 0; column < (kPixelRun - 1) * Stride + Width; ++column, at += channels) {
         if (Checked && !(columns_inside >> column & 1)) continue;
-        const Vec input = load_member<Group>(row.input + at, channel, member, lanes);
+        const Vec input = load_member<Group>(line + at, channel, member, lanes);
 #pragma GCC unroll 8
         for (int p = 0; p < kPixelRun; ++p) {
           const int t = column - p * Stride;
@@ -129,8 +131,7 @@ void depthwise_row(const DepthwiseRow& row, const Bounds& bounds) {
       Vec sum = row.bias ? load(row.bias + c) : Vec{};
       for (int64_t y = 0; y < row.window_rows; ++y) {
         for (int64_t t = begin; t < end; ++t) {
-          const float* input =
-              row.input + y * row.input_row_stride + (first + t * row.dilation) * row.channels;
+          const float* input = row.inputs[y] + (first + t * row.dilation) * row.channels;
           sum = fma(load(input + c, n), load(row.weights + (y * row.window_width + t) * tap_stride + c), sum);
         }
       }

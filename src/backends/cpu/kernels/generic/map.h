@@ -75,6 +75,28 @@ template <Vec (*Function)(Vec, Vec)>
 inline void map_sin(const MapBlock& block) { map_wave(block, 0); }
 inline void map_cos(const MapBlock& block) { map_wave(block, 1); }
 
+template <bool Widens>
+[[gnu::flatten]] void map_halves(const MapBlock& block) {
+  using From = std::conditional_t<Widens, uint16_t, float>;
+  using To = std::conditional_t<Widens, float, uint16_t>;
+  const auto convert = [](const From* from, To* to) {
+    Widens ? store(to, widen_halves(from)) : narrow_to_halves(to, load(from));
+  };
+  const MapBlock::Operand operand = block.inputs[0];
+  for (int64_t row = 0; row < block.rows; ++row) {
+    const From* x = static_cast<const From*>(operand.data) + row * operand.row_stride;
+    To* y = static_cast<To*>(block.output) + row * block.columns;
+    each_vector(block.columns, [&](int64_t i, int64_t n) {
+      if (n == kLanes && operand.step == 1) return convert(x + i, y + i);
+      From some[kLanes] = {};
+      To results[kLanes];
+      for (int64_t lane = 0; lane < n; ++lane) some[lane] = x[(i + lane) * operand.step];
+      convert(some, results);
+      __builtin_memcpy(y + i, results, n * sizeof(To));
+    });
+  }
+}
+
 inline Vec negated(Vec x) { return -x; }
 inline Vec plus(Vec a, Vec b) { return a + b; }
 inline Vec minus(Vec a, Vec b) { return a - b; }
@@ -107,6 +129,8 @@ constexpr MapKernels kMapKernels = {
     .div = map_binary<over>,
     .min = map_binary<min>,
     .max = map_binary<max>,
+    .from_halves = map_halves<true>,
+    .to_halves = map_halves<false>,
 };
 
 }  // namespace
