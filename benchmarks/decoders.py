@@ -51,6 +51,17 @@ def language_model() -> Path:
     return folder
 
 
+def in_four_bits(folder: Path) -> Path:
+    """A folder with the model as `sprat quantize` writes it."""
+    target = folder.with_name(f"{folder.name}-4bit")
+    if not (target / "model.onnx").exists():
+        target.mkdir(exist_ok=True)
+        command = [sys.executable, "-m", "sprat", "quantize", folder / "model.onnx"]
+        options = ["--weight-bits", "4", "--external-data", "-o", target / "model.onnx"]
+        subprocess.run([*command, *options], check=True, stdout=subprocess.DEVNULL)
+    return target
+
+
 def speak(text: str, path: Path) -> Path:
     subprocess.run(["espeak-ng", "-s", "140", "-w", path, text], check=True)
     return path
@@ -112,12 +123,13 @@ def peer_transcribes(
 
 
 def language_rivals(
-    threads: int, prompt_length: int, *, optimise: bool = True
+    threads: int, prompt_length: int, *, optimise: bool = True, four_bits: bool = False
 ) -> tuple[Generate, Generate]:
     """Ours, then the peer's. Each gives 64 tokens."""
     folder = language_model()
     tokenizer = tokenizers.Tokenizer.from_file(folder / "tokenizer.json").compile()
     prompt = np.resize(tokenizer.encode(SPEECH).ids, prompt_length).tolist()
+    folder = in_four_bits(folder) if four_bits else folder
     model = continue_prompt.load(folder, threads)
     session = peer_session(folder / "model.onnx", threads, optimise)
     return (
@@ -193,6 +205,7 @@ def main() -> None:
         "whisper": whisper_rivals,
         "smollm2": functools.partial(language_rivals, prompt_length=32),
         "smollm2-long": functools.partial(language_rivals, prompt_length=1024),
+        "smollm2-4bit": functools.partial(language_rivals, prompt_length=32, four_bits=True),
     }
     names = [*tasks, "new-length"]
     parser = argparse.ArgumentParser(description=__doc__)

@@ -96,11 +96,14 @@ Value* as_float_constant(Builder& b, Node* node) {
   constexpr int64_t kSmall = 1 << 14;
   if (node->op() != Op::dequantize || !has_constant_operands(node) || node->output()->dtype() != DType::f32)
     return nullptr;
-  const auto is_filters = [](const Use& use) { return use.node != nullptr && use.node->op() == Op::conv; };
   const int64_t count = element_count(node->output()->shape()).value();
-  if (count > kSmall && (count > node->input(0)->constant()->size() ||
-                         !std::ranges::all_of(node->output()->uses(), is_filters)))
-    return nullptr;
+  const auto wants_floats = [&](const Use& use) {
+    const Op op = use.node != nullptr ? use.node->op() : Op::cast;
+    if (op == Op::conv) return count <= std::max(kSmall, node->input(0)->constant()->size());
+    const bool is_bias = node->input(0)->dtype() == DType::i32;
+    return count <= kSmall && (is_bias || (op != Op::cast && is_elementwise(op)) || op == Op::normalize);
+  };
+  if (!std::ranges::all_of(node->output()->uses(), wants_floats)) return nullptr;
   return b.constant(dequantized(*node->input(0)->constant(), *node->input(1)->constant(),
                                 *node->input(2)->constant(), node->output()->type()));
 }

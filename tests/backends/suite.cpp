@@ -55,15 +55,6 @@ class SpoiltOutputs final : public runtime::OutputSink {
   std::map<size_t, ir::Tensor> tensors_;
 };
 
-Tensors run_on(runtime::Session& session, const Tensors& inputs, runtime::Profile* profile = nullptr) {
-  std::vector<host::ConstArray> arrays;
-  for (const ir::Tensor& input : inputs)
-    arrays.push_back({input.dtype(), input.shape(), input.bytes().data()});
-  SpoiltOutputs outputs;
-  session.run(arrays, outputs, profile);
-  return outputs.in_order();
-}
-
 struct Run {
   Tensors inputs;
   /// The same with NaN for every float: what a run on these leaves behind spoils any later read of it.
@@ -189,6 +180,15 @@ AssertionResult agrees(const backend::Backend& backend, const Case& test, const 
 }
 
 }  // namespace
+
+Tensors run_on(runtime::Session& session, const Tensors& inputs, runtime::Profile* profile) {
+  std::vector<host::ConstArray> arrays;
+  for (const ir::Tensor& input : inputs)
+    arrays.push_back({input.dtype(), input.shape(), input.bytes().data()});
+  SpoiltOutputs outputs;
+  session.run(arrays, outputs, profile);
+  return outputs.in_order();
+}
 
 std::shared_ptr<const runtime::Program> compile_for(const backend::Backend& backend, ir::Graph graph,
                                                     ThreadPool& pool, bool optimize) {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "backends/under_test.h"
-#include "runtime/program.h"
+#include "runtime/session.h"
 
 namespace sprat::testing {
 
@@ -43,6 +43,10 @@ struct Case {
 /// For `backend` alone, or a GPU with the reference behind it.
 std::shared_ptr<const runtime::Program> compile_for(const backend::Backend& backend, ir::Graph graph,
                                                     ThreadPool& pool, bool optimize = true);
+
+/// An element that the run never writes comes out as NaN.
+std::vector<ir::Tensor> run_on(runtime::Session& session, const std::vector<ir::Tensor>& inputs,
+                               runtime::Profile* profile = nullptr);
 
 inline void PrintTo(const NamedBackend& backend, std::ostream* stream) { *stream << backend.name; }
 

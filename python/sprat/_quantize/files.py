@@ -95,11 +95,15 @@ def write_graph(graph: Graph, path: Path, *, external_data: bool) -> Path | None
     model.CopyFrom(graph.shell)
     for node in graph.nodes:
         made = onnx.helper.make_node(node.op, node.inputs, node.outputs, node.name)
+        if node.domain:
+            made.domain = node.domain
         for name, value in node.attributes.items():
             # An empty list does not show its type.
             kind = onnx.AttributeProto.INTS if isinstance(value, list) and not value else None
             made.attribute.append(onnx.helper.make_attribute(name, value, attr_type=kind))
         model.graph.node.append(made)
+    domains = {node.domain for node in graph.nodes} - {"", *(o.domain for o in model.opset_import)}
+    model.opset_import.extend(onnx.helper.make_opsetid(domain, 1) for domain in sorted(domains))
 
     external_data |= sum(each.nbytes for each in graph.constants.values()) > _MOST_INTERNAL_BYTES
     outside = {}

@@ -22,6 +22,7 @@ class Node:
     attributes: dict[str, Any] = field(default_factory=dict)
     # The names of the nodes in the user's file that it stands for.
     sources: frozenset[str] = frozenset()
+    domain: str = ""
 
     @property
     def output(self) -> str:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from sprat._errors import refusal
 from sprat._quantize import float_nodes, folding
+from sprat._quantize.blocks import quantize_blocks
 from sprat._quantize.calibration import Watch, calibrate, lowest_inputs
 from sprat._quantize.dynamic import is_linear_layer, quantize_dynamic
 from sprat._quantize.files import check_destination, replace_model
@@ -46,13 +47,16 @@ def quantize_file(
     samples: Samples | None,
     settings: Settings,
 ) -> Report:
-    """Only dynamic quantisation does without samples."""
+    """Only static quantisation needs samples."""
     check_destination(destination, source)
     graph = prepare(source, shapes, settings.keep_float)
     lowest = lowest_inputs(samples or ())
     folding.fold_constants(graph)
     folding.fold_into_layers(graph)
-    outcome = (_dynamic if settings.dynamic else _static)(graph, lowest, samples or (), settings)
+    if settings.weight_bits:
+        outcome = _in_blocks(graph, settings)
+    else:
+        outcome = (_dynamic if settings.dynamic else _static)(graph, lowest, samples or (), settings)
     quantized, layers = outcome.quantized, outcome.layers
     if not layers:
         raise _nothing_to_quantize(source, outcome.left_in_float, settings)
@@ -83,9 +87,8 @@ def _static(
     return _Outcome(graph, quantized, layers, reasons)
 
 
-def _dynamic(
-    graph: Graph, lowest: dict[str, float], samples: Samples, settings: Settings
-) -> _Outcome:
+def _linear_layers(graph: Graph, settings: Settings) -> tuple[list[Node], dict[Node, str]]:
+    """Those to quantise, and why others are left."""
     chosen, nodes, reasons = chosen_nodes(graph, settings.keep_float), [], {}
     for node in graph.nodes:
         if node.op in float_nodes.CONTROL_FLOW:
@@ -94,6 +97,19 @@ def _dynamic(
             reasons[node] = float_nodes.CHOSEN
         elif is_linear_layer(graph, node):
             nodes.append(node)
+    return nodes, reasons
+
+
+def _in_blocks(graph: Graph, settings: Settings) -> _Outcome:
+    nodes, reasons = _linear_layers(graph, settings)
+    quantized, layers = quantize_blocks(graph, set(nodes), settings)
+    return _Outcome(graph, quantized, layers, reasons)
+
+
+def _dynamic(
+    graph: Graph, lowest: dict[str, float], samples: Samples, settings: Settings
+) -> _Outcome:
+    nodes, reasons = _linear_layers(graph, settings)
     watch = Watch(masked=find_masks(graph, lowest).tensors, layers=nodes)
     reference = folding.with_separate_biases(graph)
     means = calibrate(reference, watch, samples, settings.threads).means if samples else {}
@@ -105,8 +121,9 @@ def _nothing_to_quantize(source: Path, reasons: dict[Node, str], settings: Setti
     if reasons:
         node, reason = next(iter(reasons.items()))
         cause = f'{node.op} "{node.name}" stays in float, since {reason}'
-    elif settings.dynamic:
-        cause = "it has no MatMul or Gemm with a float32 weight; leave out --dynamic"
+    elif settings.dynamic or settings.weight_bits:
+        option = "--dynamic" if settings.dynamic else "--weight-bits"
+        cause = f"it has no MatMul or Gemm with a float32 weight; leave out {option}"
     else:
         cause = "it does no arithmetic in float32; if it has another type, export it in float32"
     return refusal("unsupported", f"{source}: there is nothing to quantise: {cause}")

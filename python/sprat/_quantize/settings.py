@@ -4,6 +4,7 @@ import enum
 from dataclasses import dataclass
 
 DEFAULT_PERCENTILE = 99.999
+DEFAULT_BLOCK_SIZE = 32
 
 
 class Ranges(enum.StrEnum):
@@ -15,6 +16,10 @@ class Ranges(enum.StrEnum):
 @dataclass(frozen=True)
 class Settings:
     dynamic: bool = False
+    # With these, only the weights of linear layers are quantised.
+    weight_bits: int | None = None
+    block_size: int = DEFAULT_BLOCK_SIZE
+    float_activations: bool = False
     activation_bits: int = 8
     ranges: Ranges = Ranges.MSE
     percentile: float = DEFAULT_PERCENTILE

@@ -19,9 +19,7 @@ bool is_f32(const ir::Node& node) { return node.output()->dtype() == DType::f32;
 // Empty where there is no tuned kernel.
 BindFunction lower_tuned(Lowering& lowering, const Group& group) {
   const ir::Node& node = *group.front();
-  if (has_map_kernel(node, lowering.kernels()))
-    return group.size() == 1 && node.op() == Op::dequantize ? lower_dequantize(lowering, node)
-                                                            : lower_chain(lowering, group);
+  if (has_map_kernel(node, lowering.kernels())) return lower_chain_of_any_type(lowering, group);
   switch (node.op()) {
     case Op::reshape:
     case Op::broadcast:

@@ -125,7 +125,9 @@ int64_t packed_bytes(const Packing& packing) {
   const int64_t panel_bytes = packing.panel * lane_bytes(layout);
   if (layout == WeightLayout::plain) return checked_multiply((bytes - 1) / panel_bytes + 1, panel_bytes);
   const auto [groups, filters, channels, taps] = filter_sizes(layout, packing.shape);
-  return product(std::array{groups, divide_up(filters, packing.panel), channels, taps, panel_bytes});
+  const int64_t all =
+      product(std::array{groups, divide_up(filters, packing.panel), channels, taps, panel_bytes});
+  return is_narrow(layout) ? checked_add(all, -all & (kLineBytes - 1)) : all;
 }
 
 bool serves_as(const Packing& stored, const Packing& wanted) {

@@ -27,7 +27,8 @@ enum class WeightLayout : uint8_t {
   winograd4,
 
   // The narrow layouts start from [depth][columns], or from [group][filter][channel][tap] with the tap as the
-  // outer part of the depth. Each is [group][panel][line][kPanel], with zeros for what is missing.
+  // outer part of the depth. Each is [group][panel][line][kPanel], with zeros for what is missing and
+  // up to a multiple of 64 bytes.
 
   /// A line has one float16 for each column.
   halves,

@@ -100,7 +100,9 @@ void pack_one(const KernelSet& kernels, ThreadPool& pool, const ir::Tensor& sour
       kernels.transpose(bytes.data(), source.shape()[1], source.shape()[0], source.shape()[1], floats,
                         round_up(source.shape()[0], kPanel));
       return;
-    default: return pack_narrow(kernels, pool, source, layout, packed.data());
+    default:
+      std::memset(packed.last(kAlignment).data(), 0, kAlignment);
+      return pack_narrow(kernels, pool, source, layout, packed.data());
   }
 }
 

@@ -54,6 +54,7 @@ std::array<To, 16> each_lane(Vector x) {
 #define _mm512_cvtepi32_epi8 each_lane<uint32_t, uint8_t>
 #define _mm512_cvtph_ps(x) std::bit_cast<simde__m512>(each_lane<Float16, float>(x))
 #define _mm512_cvtps_ph(x, rounding) each_lane<float, Float16>(x)
+#define _mm512_test_epi32_mask(a, b) (each_lane<uint32_t, uint32_t>((a) & (b)) != std::array<uint32_t, 16>{})
 #define _mm512_max_ps simde_mm512_max_ps
 #define _mm512_min_ps simde_mm512_min_ps
 #define _mm512_sqrt_ps simde_mm512_sqrt_ps
@@ -80,11 +81,8 @@ Bits add_quads(Bits sums, Bits unsigned_bytes, Bits signed_bytes) {
 }
 
 // VDPBF16PS and VCVTNEPS2BF16, but for their flushing of subnormals.
-struct BfloatDot : TilesOfWords<BfloatDot> {
-  static constexpr int kPlanes = 1;
-  static Bits weights(Bits words, int /*plane*/) { return words; }
-  static Bits add(Bits sums, uint32_t word, Bits weights) {
-    const Bits a = splat_bits(word);
+struct BfloatDot : PlainDot<BfloatDot> {
+  static Bits add(Bits sums, Bits a, Bits weights) {
     return bits_of(from_bits(sums) + from_bits(a & 0xFFFF0000) * from_bits(weights & 0xFFFF0000) +
                    from_bits(a << 16) * from_bits(weights << 16));
   }

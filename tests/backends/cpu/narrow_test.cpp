@@ -45,8 +45,7 @@ std::vector<std::string> kernels_in(const std::string& text) {
   ThreadPool pool(1);
   runtime::Session session(compile_for(*backend, ir::parse(text), pool), pool);
   runtime::Profile profile;
-  const std::vector<ir::Tensor> inputs = random_inputs(ir::parse(text));
-  session.run(inputs, &profile);
+  run_on(session, random_inputs(ir::parse(text)), &profile);
   std::vector<std::string> kernels;
   for (const runtime::StepRecord& step : profile.steps()) kernels.push_back(step.info.kernel);
   return kernels;
@@ -76,6 +75,23 @@ TEST_P(EveryCpu, MultipliesBytesByPackedWeightsExactly) {
         results.push_back(g.node(transposed ? "integer_matmul transpose_b=true" : "integer_matmul",
                                  {a, b, g.scalar("101", left), zero}));
       check({.text = g.finish(results), .inputs = {byte_input({rows, depth}, left)}});
+    }
+  }
+}
+
+TEST_P(EveryCpu, LargeActivationsAmongSmallOnesAreExact) {
+  // The usual bytes are the largest whose products cannot saturate.
+  for (const auto& [zero, usual, weight] :
+       {std::tuple("0", 128, -128), {"128", 192, 125}, {"128", 64, 125}}) {
+    GraphText g;
+    const std::vector operands = {g.input({5, 1100}, "uint8"),
+                                  g.constant({1100, 20}, "int8", steps_for({1100, 20}, weight, weight + 2)),
+                                  g.scalar(zero, "uint8"), g.scalar("0", "int8")};
+    const std::string text = g.finish({g.node("integer_matmul", operands)});
+    for (const size_t period : {5000, 211, 23}) {
+      std::vector<uint8_t> bytes(5500, usual);
+      for (size_t i = 0; i < bytes.size(); i += period) bytes[i] += usual > 64 ? 1 + i % 63 : -1 - i % 63;
+      check({.text = text, .inputs = {ir::Tensor::of({5, 1100}, bytes)}});
     }
   }
 }
@@ -202,10 +218,19 @@ TEST_P(EveryCpu, RunsAQuantizedBlockToTheBit) {
            .reloads_rewritten = true});
 }
 
+TEST_P(EveryCpu, RunsALargeQuantizedBlockRowByRow) {
+  const Ints shape = {1, 26, 250, 1};
+  const std::string text = quantized_block("uint8", shape);
+  EXPECT_THAT(kernels_in(text), ::testing::Contains("conv_bytes+depthwise"));
+  check({.text = text,
+         .match = Match::bits,
+         .inputs = {byte_input(shape, "uint8")},
+         .reloads_rewritten = true});
+}
+
 TEST(NarrowSteps, AQuantizedBlockStaysInBytesFromLayerToLayer) {
   EXPECT_THAT(kernels_in(quantized_block("uint8", {1, 9, 10, 6})),
-              ElementsAre("pool", "conv_bytes", "dequantize+depthwise", "conv_bytes",
-                          "dequantize+dequantize+add+quantize", "copy", "copy"));
+              ElementsAre("pool", "conv_bytes", "depthwise", "conv_bytes", "add_bytes", "copy", "copy"));
 }
 
 struct Blocks {

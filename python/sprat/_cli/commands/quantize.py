@@ -14,7 +14,7 @@ from sprat._cli.dynamic_sizes import fixed_shapes
 from sprat._cli.picture_inputs import DEFAULT_CROP, Fit
 from sprat._errors import refusal
 from sprat._method import specs_of
-from sprat._quantize.settings import DEFAULT_PERCENTILE, Ranges, Settings
+from sprat._quantize.settings import DEFAULT_BLOCK_SIZE, DEFAULT_PERCENTILE, Ranges, Settings
 
 if TYPE_CHECKING:
     from sprat._quantize.pipeline import Report
@@ -82,6 +82,28 @@ def quantize(
             "--per-row/--no-per-row", help="With --dynamic: a scale for each row of an input."
         ),
     ] = True,
+    weight_bits: Annotated[
+        int | None,
+        typer.Option(
+            metavar="4|8",
+            help="Quantise only the weights of linear layers, in blocks. Needs no samples.",
+        ),
+    ] = None,
+    block_size: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N",
+            help="With --weight-bits: how many weights share a scale.",
+            show_default=f"{DEFAULT_BLOCK_SIZE}",
+        ),
+    ] = None,
+    float_activations: Annotated[
+        bool,
+        typer.Option(
+            "--float-activations",
+            help="With --weight-bits: do not let engines round the layers' inputs to 8 bits.",
+        ),
+    ] = False,
     sizes: options.Sizes = None,
     shapes: options.Shapes = None,
     fit: picture_options.FitOption = Fit.CROP,
@@ -102,14 +124,30 @@ def quantize(
     ] = _DEFAULT_TOP,
     as_json: options.Json = False,
 ) -> None:
-    """Quantise a model to integers, as standard ONNX."""
+    """Quantise a model to integers, as an ONNX file."""
     pictures = picture_options.parsed(fit, crop, mean, std, layout, bgr)
-    if dynamic:
+    if weight_bits is not None:
+        others = {
+            "--dynamic": dynamic,
+            "--activations": activations,
+            "--ranges": ranges,
+            "--percentile": percentile,
+            "--per-tensor": per_tensor,
+            "--no-per-row": not per_row,
+        }
+        _check_blocks(weight_bits, block_size, [name for name, given in others.items() if given])
+    elif block_size is not None or float_activations:
+        option = "--float-activations" if float_activations else "--block-size"
+        raise terminal.usage_error(option, "it goes only with --weight-bits")
+    elif dynamic:
         _check_dynamic(activations, ranges, percentile)
     else:
         _check_static(calibration, activations, ranges, percentile, per_row)
     settings = Settings(
         dynamic=dynamic,
+        weight_bits=weight_bits,
+        block_size=block_size or DEFAULT_BLOCK_SIZE,
+        float_activations=float_activations,
         activation_bits=activations or 8,
         ranges=ranges or (Ranges.PERCENTILE if percentile else Ranges.MSE),
         percentile=percentile or DEFAULT_PERCENTILE,
@@ -138,6 +176,16 @@ def quantize(
         terminal.print_json(_as_json(report, count))
     else:
         _show_report(report, output, count, top)
+
+
+def _check_blocks(bits: int, block_size: int | None, others: list[str]) -> None:
+    if bits not in (4, 8):
+        raise terminal.usage_error("--weight-bits", f"expected 4 or 8, got {bits}")
+    if block_size not in (None, 16, 32, 64, 128, 256):
+        message = f"expected 16, 32, 64, 128 or 256, got {block_size}"
+        raise terminal.usage_error("--block-size", message)
+    if others:
+        raise terminal.usage_error(others[0], "it does not go with --weight-bits; leave one out")
 
 
 def _check_dynamic(

@@ -217,6 +217,19 @@ struct ByteScale {
   bool is_signed = false;
 };
 
+/// output = quantize(clamp(dequantize(a) + dequantize(b)))
+struct ByteSum {
+  const uint8_t* a = nullptr;
+  const uint8_t* b = nullptr;
+  uint8_t* output = nullptr;
+  int64_t count = 0;
+  ByteScale a_scale;
+  ByteScale b_scale;
+  ByteScale result;
+  float low = 0;
+  float high = 0;
+};
+
 // See narrow_block.h.
 struct Finishing;
 struct NarrowBlock;
@@ -249,6 +262,7 @@ struct KernelSet {
   void (*finish)(float* sums, int64_t rows, int64_t columns, const Finishing&);
   void (*quantize)(const float* x, int64_t count, ByteScale scale, uint8_t* y);
   void (*dequantize)(const uint8_t* x, int64_t count, ByteScale scale, float* y);
+  void (*add_bytes)(const ByteSum&);
   /// Writes the lowest and the highest of the elements and 0. One is NaN if any element is.
   void (*find_range)(const float* x, int64_t count, float* range);
   void (*depthwise)(const DepthwiseRow&);

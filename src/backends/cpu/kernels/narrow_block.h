@@ -13,7 +13,7 @@ inline constexpr int64_t kDepthUnit = 8;
 /// A line of a panel has one word for each column.
 inline constexpr int64_t kLineBytes = kPanel * sizeof(uint32_t);
 
-enum class Output : uint8_t { sums, floats, unsigned_bytes, signed_bytes };
+enum class Output : uint8_t { sums, floats, bytes, dequantized_bytes };
 
 /// output = epilogue(sum * scale + bias), with two roundings on every instruction set. Bytes are that value
 /// quantised; Output::sums are the int32 sums themselves.
@@ -25,8 +25,9 @@ struct Finishing {
   Epilogue epilogue;
 
   Output type = Output::floats;
-  float step = 1;
-  int32_t zero_point = 0;
+  ByteScale bytes;
+  /// For Output::dequantized_bytes, which are floats.
+  float second_step = 1;
   std::byte* output = nullptr;
   int64_t output_stride = 0;
 };

@@ -60,7 +60,7 @@ bool repays_deferring(const Convolution& conv, int64_t rows_at_once, int threads
     return slide.taps == 1 && slide.stride == 1 && slide.output == slide.input;
   };
   const Ints& shape = conv.result_shape;
-  if (rows_at_once == 0 || conv.groups != 1 || !conv.weights || conv.epilogue.residual.buffer >= 0 ||
+  if (rows_at_once == 0 || conv.groups != 1 || conv.epilogue.residual.buffer >= 0 ||
       !std::ranges::all_of(conv.slides, is_pointwise) || !conv.input.is_dense()) {
     return false;
   }
@@ -132,6 +132,9 @@ BindFunction lower_conv(Lowering& lowering, const Group& group) {
                         .flops = 2 * product(shape) * product(std::span(weight_shape).subspan(1))};
     conv.slides = slides_of(binder, attrs, Ints(weight_shape.begin() + 2, weight_shape.end()),
                             conv.input.shape, conv.result_shape);
+    const bool defers = layout == WeightLayout::filters && shape == binder.shape(result) &&
+                        repays_deferring(conv, rows_at_once, binder.threads());
+    if (narrow && defers) return binder.defer(result, narrow_rows(binder, conv, *narrow));
     if (narrow) return emit_narrow_product(binder, conv, *narrow).transposed(inverse_permutation(perm));
     if (weights) {
       conv.weights = binder.weights().floats(*weights);
@@ -140,10 +143,7 @@ BindFunction lower_conv(Lowering& lowering, const Group& group) {
     } else {
       conv.packed = emit_packed_filters(binder, weight_slot, attrs.groups);
     }
-    if (layout == WeightLayout::filters && shape == binder.shape(result) &&
-        repays_deferring(conv, rows_at_once, binder.threads())) {
-      return binder.defer(result, pointwise_rows(binder.kernels(), conv));
-    }
+    if (weights && defers) return binder.defer(result, pointwise_rows(binder.kernels(), conv));
     return emit_conv(binder, conv, layout).transposed(inverse_permutation(perm));
   };
   return with_epilogue(lowering, group, head);

@@ -61,8 +61,14 @@ EpilogueNodes::EpilogueNodes(const ir::Node* head)
 
 bool EpilogueNodes::extend(const ir::Node* next) {
   const bool activated = settings.activation != Activation::none;
-  if (quantize != nullptr) return false;
-  if (result->dtype() == DType::i32) {
+  if (quantize != nullptr) {
+    if (dequantize || next->op() != ir::Op::dequantize || next->input(0) != result ||
+        next->input(2) != quantize->input(2) || !has_one_byte_scale(*next) ||
+        rows_read_at_once(next->output()) == 0) {
+      return false;
+    }
+    dequantize = next;
+  } else if (result->dtype() == DType::i32) {
     if (next->op() != ir::Op::cast || next->output()->dtype() != DType::f32) return false;
   } else if (next->op() == ir::Op::quantize) {
     if (!finishes || next->input(0) != result || !has_one_byte_scale(*next)) return false;
@@ -104,19 +110,21 @@ Epilogue BoundEpilogue::at(const float* residual_start, int64_t row, int64_t col
 Finishing BoundEpilogue::finishing(const Frame& frame, int64_t columns, int64_t row, int64_t column) const {
   static constexpr float kOne = 1;
   const int64_t scale_step = scale.buffer >= 0 && scale.size() > 1 ? 1 : 0;
-  Finishing how = {.scales = frame.at(2) ? frame.at(2) + column * scale_step : &kOne,
-                   .scale_step = scale_step,
-                   .bias = frame.at(0) ? frame.at(0) + column : nullptr,
-                   .epilogue = at(frame.at(1), row, column),
-                   .type = dtype == DType::i32 ? Output::sums : Output::floats,
-                   .output = frame.at<std::byte>(5) + (row * columns + column) * (step.buffer < 0 ? 4 : 1),
-                   .output_stride = columns};
-  if (step.buffer < 0) return how;
-  const ByteScale bytes = read_byte_scale(frame.at(3), frame.at<uint8_t>(4), dtype);
-  how.type = bytes.is_signed ? Output::signed_bytes : Output::unsigned_bytes;
-  how.step = bytes.step;
-  how.zero_point = bytes.zero_point;
-  return how;
+  const Output type = second_step.buffer >= 0 ? Output::dequantized_bytes
+                      : step.buffer >= 0      ? Output::bytes
+                      : dtype == DType::i32   ? Output::sums
+                                              : Output::floats;
+  std::byte* output = frame.at<std::byte>(6);
+  return {.scales = frame.at(2) ? frame.at(2) + column * scale_step : &kOne,
+          .scale_step = scale_step,
+          .bias = frame.at(0) ? frame.at(0) + column : nullptr,
+          .epilogue = at(frame.at(1), row, column),
+          .type = type,
+          .bytes = step.buffer >= 0 ? read_byte_scale(frame.at(3), frame.at<uint8_t>(4), zero_point.dtype)
+                                    : ByteScale(),
+          .second_step = frame.at(5) ? *frame.at(5) : 1,
+          .output = output ? output + (row * columns + column) * (type == Output::bytes ? 1 : 4) : nullptr,
+          .output_stride = columns};
 }
 
 BindFunction with_epilogue(Lowering& lowering, const Group& group, BindHead head) {
@@ -133,6 +141,7 @@ BindFunction with_epilogue(Lowering& lowering, const Group& group, BindHead head
        bias = slot_of(nodes.bias), constant_bias = nodes.bias && nodes.bias->constant(),
        residual = slot_of(nodes.residual), settings = nodes.settings, scale = slot_of(nodes.scale),
        quantize = nodes.quantize ? lowering.slots(nodes.quantize->inputs().subspan(1)) : std::vector<Slot>(),
+       second_step = slot_of(nodes.dequantize ? nodes.dequantize->input(1) : nullptr),
        head_dtype = group.front()->output()->dtype(), dtype = nodes.result->dtype(),
        apart = tail.empty() ? BindFunction() : lower_chain(lowering, tail)](Binder& binder,
                                                                             const Ints& shape) {
@@ -146,6 +155,7 @@ BindFunction with_epilogue(Lowering& lowering, const Group& group, BindHead head
         }
         epilogue.settings = settings;
         epilogue.dtype = dtype;
+        if (second_step) epilogue.second_step = binder.view(*second_step);
         if (scale) epilogue.scale = binder.dense(*scale);
         if (!quantize.empty()) {
           epilogue.step = binder.view(quantize[0]);

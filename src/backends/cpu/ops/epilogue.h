@@ -26,6 +26,8 @@ struct EpilogueNodes {
   /// One value, or one a column.
   const ir::Value* scale = nullptr;
   const ir::Node* quantize = nullptr;
+  /// Behind that, for a depthwise convolution to read.
+  const ir::Node* dequantize = nullptr;
   /// One value a column.
   const ir::Value* bias = nullptr;
   const ir::Value* residual = nullptr;
@@ -44,14 +46,16 @@ struct BoundEpilogue {
   /// Of the quantise.
   View step;
   View zero_point;
+  /// Of the dequantise.
+  View second_step;
   /// Of the result.
   DType dtype = DType::f32;
 
   /// The views above, and then `result`.
   std::vector<View> operands(const View& result) const {
-    return {bias, residual, scale, step, zero_point, result};
+    return {bias, residual, scale, step, zero_point, second_step, result};
   }
-  static constexpr int64_t kOperands = 6;
+  static constexpr int64_t kOperands = 7;
   /// For a block of a result with so many columns, in a call whose operands start with those.
   Finishing finishing(const Frame& frame, int64_t columns, int64_t row, int64_t column) const;
 

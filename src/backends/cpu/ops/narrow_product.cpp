@@ -86,17 +86,25 @@ class NarrowProduct {
 
   /// The operands are the epilogue's, then the input, its zero point and those of the weights.
   void operator()(const Frame& frame) const {
-    frame.pool().parallel_for(groups_ * blocking_.tasks(),
-                              [&](int64_t index, int) { run_task(frame, index % groups_, index / groups_); });
+    frame.pool().parallel_for(groups_ * blocking_.tasks(), [&](int64_t index, int) {
+      const int64_t task = index / groups_;
+      run_block(frame, index % groups_, blocking_.rows_of(task), blocking_.columns_of(task), nullptr);
+    });
+  }
+
+  /// For one group, into floats that stand in for the result.
+  void run_rows(const Frame& frame, Blocking::Rows rows, float* result) const {
+    for (int64_t done = 0; done < rows.count; done += Blocking::kMaxRows)
+      run_block(frame, 0, {rows.first + done, std::min(Blocking::kMaxRows, rows.count - done)},
+                {0, columns_, 0}, result + done * columns_);
   }
 
  private:
   // Each block of columns gathers the rows or expands the weights anew, which so many repay.
   static constexpr int64_t kLeastColumns = 64;
 
-  void run_task(const Frame& frame, int64_t group, int64_t task) const {
-    const Blocking::Rows rows = blocking_.rows_of(task);
-    const Blocking::Columns columns = blocking_.columns_of(task);
+  void run_block(const Frame& frame, int64_t group, Blocking::Rows rows, Blocking::Columns columns,
+                 float* result) const {
     const int64_t first_panel = group * divide_up(columns_, kPanel);
     const int64_t column = group * columns_ + columns.first;
     const Frame own = frame.from(BoundEpilogue::kOperands);
@@ -113,6 +121,7 @@ class NarrowProduct {
     block.b += (first_panel + columns.first / kPanel) * block.panel_bytes;
     block.next_b = sizes_.b + (first_panel + columns.next / kPanel) * block.panel_bytes;
     block.finishing = epilogue_.finishing(frame, groups_ * columns_, rows.first, column);
+    if (result != nullptr) block.finishing.output = reinterpret_cast<std::byte*>(result);
     const auto* zero_points = own.at<uint8_t>(2);
     if (of_integers_) {
       const ByteScale a = read_byte_scale(nullptr, own.at<uint8_t>(1), a_dtype_);
@@ -144,12 +153,28 @@ class NarrowProduct {
   Blocking blocking_;
 };
 
+std::vector<View> operands_of(Binder& binder, const Convolution& conv, const View& input,
+                              const NarrowWeights& weights, const View& result) {
+  std::vector<View> operands = conv.epilogue.operands(result);
+  operands.insert(operands.end(), {input, weights.a_zero_point ? binder.view(*weights.a_zero_point) : View(),
+                                   weights.b_zero_points ? binder.dense(*weights.b_zero_points) : View()});
+  return operands;
+}
+
 }  // namespace
+
+RowSource narrow_rows(Binder& binder, const Convolution& conv, const NarrowWeights& weights) {
+  return {cat("conv_", name_of(weights.layout)), operands_of(binder, conv, conv.input, weights, {}),
+          conv.flops,
+          [call = NarrowProduct(binder, conv, conv.input, weights), width = conv.result_shape[2]](
+              const Frame& frame, int64_t row, float* result) {
+            call.run_rows(frame, {row * width, width}, result);
+          }};
+}
 
 View emit_narrow_product(Binder& binder, const Convolution& conv, const NarrowWeights& weights) {
   Convolution whole = conv;
   const View a_zero_point = weights.a_zero_point ? binder.view(*weights.a_zero_point) : View();
-  const View b_zero_points = weights.b_zero_points ? binder.dense(*weights.b_zero_points) : View();
   if (!weights.a_zero_point)
     whole.epilogue.bias =
         bias_by_group(binder, conv.epilogue.bias, conv.groups, conv.result_shape.back() / conv.groups);
@@ -158,9 +183,8 @@ View emit_narrow_product(Binder& binder, const Convolution& conv, const NarrowWe
   View result = binder.allocate(conv.result_shape, conv.epilogue.dtype);
   emit_with_margins(binder, whole, a_zero_point, result,
                     [&](const Convolution& part, const View& input, const View& output) {
-                      std::vector<View> operands = part.epilogue.operands(output);
-                      operands.insert(operands.end(), {input, a_zero_point, b_zero_points});
-                      binder.emit(name, operands, NarrowProduct(binder, part, input, weights), part.flops);
+                      binder.emit(name, operands_of(binder, part, input, weights, output),
+                                  NarrowProduct(binder, part, input, weights), part.flops);
                     });
   return result;
 }

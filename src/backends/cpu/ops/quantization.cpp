@@ -70,6 +70,71 @@ MapKernel conversion_kernel(ir::Op op) {
   }
 }
 
+BindFunction lower_dequantize(Lowering& lowering, const ir::Node& node, BindFunction whole) {
+  const int64_t rows_at_once = has_one_byte_scale(node) ? rows_read_at_once(node.output()) : 0;
+  if (rows_at_once == 0) return whole;
+  return [=, slots = lowering.slots(node.inputs()), result = lowering.slot(node.output())](
+             Binder& binder, const Ints& shape) {
+    if (binder.shape(slots[0]) != shape || !rows_stay_in_cache(shape, rows_at_once))
+      return whole(binder, shape);
+    const View x = binder.dense(slots[0]);
+    const auto compute = [&kernels = binder.kernels(), length = shape[2] * shape[3], dtype = x.dtype](
+                             const Frame& frame, int64_t row, float* floats) {
+      kernels.dequantize(frame.at<uint8_t>(0) + row * length, length,
+                         read_byte_scale(frame.at(1), frame.at<uint8_t>(2), dtype), floats);
+    };
+    return binder.defer(result,
+                        {"dequantize", {x, binder.view(slots[1]), binder.view(slots[2])}, 0, compute});
+  };
+}
+
+bool is_sum_of_bytes(const Group& group) {
+  const auto converts = [](const ir::Node* node, ir::Op op) {
+    return node->op() == op && has_one_byte_scale(*node);
+  };
+  return (group.size() == 4 || (group.size() == 5 && group[3]->op() == ir::Op::clamp &&
+                                group[3]->input(0) == group[2]->output())) &&
+         converts(group[0], ir::Op::dequantize) && converts(group[1], ir::Op::dequantize) &&
+         group[2]->op() == ir::Op::add && group[0]->output()->only_user() == group[2] &&
+         group[1]->output()->only_user() == group[2] && converts(group.back(), ir::Op::quantize) &&
+         group.back()->input(0)->producer() == group.end()[-2] &&
+         group[2]->output()->only_user() == group[3] &&
+         group.end()[-2]->output()->only_user() == group.back();
+}
+
+BindFunction lower_sum_of_bytes(Lowering& lowering, const Group& group, BindFunction otherwise) {
+  std::vector<Slot> slots;
+  for (const ir::Node* node : {group[0], group[1], group.back()}) {
+    for (const ir::Value* input : node->inputs()) slots.push_back(lowering.slot(input));
+  }
+  return [=, otherwise = std::move(otherwise),
+          bounds = group.size() == 5 ? group[3]->attrs<ir::ClampAttrs>() : ir::ClampAttrs()](
+             Binder& binder, const Ints& shape) {
+    std::vector<View> views;
+    views.reserve(slots.size());
+    for (const Slot slot : slots) views.push_back(binder.view(slot));
+    const auto is_whole = [&](const View& view) { return view.shape == shape && view.is_dense(); };
+    if (!is_whole(views[0]) || !is_whole(views[3])) return otherwise(binder, shape);
+    // The result takes the place of the float sum, which never exists.
+    views[6] = binder.allocate(shape, views[8].dtype);
+    const std::array dtypes = {views[0].dtype, views[3].dtype, views[6].dtype};
+    binder.emit(
+        "add_bytes", views, [=, &kernels = binder.kernels(), count = product(shape)](const Frame& frame) {
+          constexpr int64_t kPiece = 256;
+          const auto scale_of = [&](int64_t i) {
+            return read_byte_scale(frame.at(3 * i + 1), frame.at<uint8_t>(3 * i + 2), dtypes.at(i));
+          };
+          for_ranges(frame.pool(), divide_up(count, kPiece), kPiece / 2, [&](int64_t begin, int64_t end) {
+            const int64_t first = begin * kPiece;
+            kernels.add_bytes({frame.at<uint8_t>(0) + first, frame.at<uint8_t>(3) + first,
+                               frame.at<uint8_t>(6) + first, std::min(count, end * kPiece) - first,
+                               scale_of(0), scale_of(1), scale_of(2), bounds.low, bounds.high});
+          });
+        });
+    return views[6];
+  };
+}
+
 }  // namespace
 
 MapKernel find_conversion_kernel(const ir::Node& node) {
@@ -94,24 +159,12 @@ ByteScale read_byte_scale(const float* step, const uint8_t* zero_point, DType dt
   return {step != nullptr ? *step : 1, is_signed ? (*zero_point ^ 0x80) - 128 : *zero_point, is_signed};
 }
 
-BindFunction lower_dequantize(Lowering& lowering, const ir::Node& node) {
-  const ir::Node* only = &node;
-  BindFunction whole = lower_chain(lowering, {&only, 1});
-  const int64_t rows_at_once = has_one_byte_scale(node) ? rows_read_at_once(node.output()) : 0;
-  if (rows_at_once == 0) return whole;
-  return [=, slots = lowering.slots(node.inputs()), result = lowering.slot(node.output())](
-             Binder& binder, const Ints& shape) {
-    if (binder.shape(slots[0]) != shape || !rows_stay_in_cache(shape, rows_at_once))
-      return whole(binder, shape);
-    const View x = binder.dense(slots[0]);
-    const auto compute = [&kernels = binder.kernels(), length = shape[2] * shape[3], dtype = x.dtype](
-                             const Frame& frame, int64_t row, float* floats) {
-      kernels.dequantize(frame.at<uint8_t>(0) + row * length, length,
-                         read_byte_scale(frame.at(1), frame.at<uint8_t>(2), dtype), floats);
-    };
-    return binder.defer(result,
-                        {"dequantize", {x, binder.view(slots[1]), binder.view(slots[2])}, 0, compute});
-  };
+BindFunction lower_chain_of_any_type(Lowering& lowering, const Group& group) {
+  BindFunction chain = lower_chain(lowering, group);
+  if (is_sum_of_bytes(group)) return lower_sum_of_bytes(lowering, group, std::move(chain));
+  if (group.size() == 1 && group[0]->op() == ir::Op::dequantize)
+    return lower_dequantize(lowering, *group[0], std::move(chain));
+  return chain;
 }
 
 // Threads find the ranges of pieces, once for the scale and the zero point, and the plain loop takes those

@@ -5,11 +5,11 @@
 #include "backends/cpu/kernels/generic/attention_rows.h"
 #include "backends/cpu/kernels/generic/depthwise.h"
 #include "backends/cpu/kernels/generic/dot.h"
+#include "backends/cpu/kernels/generic/exact_bytes.h"
 #include "backends/cpu/kernels/generic/fold.h"
 #include "backends/cpu/kernels/generic/map.h"
 #include "backends/cpu/kernels/generic/product.h"
 #include "backends/cpu/kernels/generic/product_expanded.h"
-#include "backends/cpu/kernels/generic/product_of_bytes.h"
 #include "backends/cpu/kernels/generic/product_of_nibbles.h"
 #include "backends/cpu/kernels/generic/rowwise.h"
 #include "backends/cpu/kernels/generic/transpose.h"
@@ -26,11 +26,12 @@ constexpr KernelSet make_kernel_set(const char* name) {
           .multiply = multiply,
           .dot = dot,
           .multiply_expanded = multiply_expanded,
-          .dots = {.bytes = multiply_bytes<WidenedBytes>, .nibbles = multiply_nibbles<NibblesInShorts>},
+          .dots = {.bytes = multiply_bytes_exactly, .nibbles = multiply_nibbles<NibblesInShorts>},
           .round_runs = round_runs,
           .finish = finish_floats,
           .quantize = quantize,
           .dequantize = dequantize,
+          .add_bytes = add_bytes,
           .find_range = find_range,
           .depthwise = depthwise,
           .winograd2 = kWinogradKernels<2>,

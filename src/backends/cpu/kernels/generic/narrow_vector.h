@@ -42,6 +42,39 @@ inline Bits signed_pair(Bits quads, int odd) {
 
 inline Bits pair_products(Bits a, Bits b) { return bits_of(dot_pairs(from_bits(a), from_bits(b))); }
 
+inline Bits sum_of_shorts(Bits pairs) { return pair_products(pairs, splat_bits(0x00010001)); }
+
+#if defined(__AVX2__) && !defined(__AVX512F__)
+// With twelve sums no register is spare, and g++ would copy or spill some.
+inline Bits add_pair_products(Bits sums, Bits a, Bits b) {
+  Bits products;
+  asm("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+x"(sums), "=&x"(products) : "x"(a), "x"(b));
+  return sums;
+}
+
+inline Bits add_small_products(Bits sums, Bits a, Bits b) {
+  static constexpr Shorts kOnes = Shorts{} + 1;
+  Bits products;
+  asm("vpmaddubsw %3, %2, %1\n\tvpmaddwd %4, %1, %1\n\tvpaddd %1, %0, %0"
+      : "+x"(sums), "=&x"(products)
+      : "x"(a), "x"(b), "m"(kOnes));
+  return sums;
+}
+
+inline Bits with_top_bits_flipped(Bits bytes) {
+  static constexpr Bits kTopBits = Bits{} + 0x80 * kEachByte;
+  asm("vpxor %1, %0, %0" : "+x"(bytes) : "m"(kTopBits));
+  return bytes;
+}
+#else
+inline Bits with_top_bits_flipped(Bits bytes) { return bytes ^ (0x80 * kEachByte); }
+inline Bits add_pair_products(Bits sums, Bits a, Bits b) { return in_register(sums + pair_products(a, b)); }
+
+inline Bits add_small_products(Bits sums, Bits a, Bits b) {
+  return in_register(sums + sum_of_shorts(bits_of(dot_small_bytes(from_bits(a), from_bits(b)))));
+}
+#endif
+
 /// At most `count` unsigned bytes, each in a lane.
 inline Bits load_bytes(const void* from, int64_t count) {
   if (count >= kLanes) return bits_of(widen_bytes(from));

@@ -11,7 +11,7 @@ namespace {
 
 template <class Dot>
 [[gnu::noinline]] void gather_bfloats(const NarrowBlock& block, int64_t row, int64_t rows, int64_t first,
-                                      int64_t count, Strip<1>& strip) {
+                                      int64_t count, Strip& strip) {
   each_run(block, first, count, [&](int64_t offset, int64_t position, int64_t run) {
     for (int64_t r = 0; r < rows; ++r) {
       const float* from = static_cast<const float*>(block.a) + block.row_offsets[row + r] + offset;
@@ -29,7 +29,7 @@ void multiply_bfloats(const NarrowBlock& block) {
   const Finishing& how = block.finishing;
   const int64_t depth = block.segments * block.depth;
   const std::byte* ahead = block.next_b;
-  Strip<1> strip;
+  Strip strip;
   alignas(kLineBytes) uint32_t bias[kStripColumns];
   alignas(kLineBytes) uint32_t sums[kTileRows][kStripColumns];
   for (int64_t column = 0; column < block.columns; column += kStripColumns) {
@@ -47,6 +47,7 @@ void multiply_bfloats(const NarrowBlock& block) {
                           .start = first == 0 ? bias : sums[0],
                           .start_stride = first == 0 ? 0 : kStripColumns,
                           .sums = sums[0],
+                          .sums_stride = kStripColumns,
                           .ahead = ahead,
                           .ahead_step = ahead_step_for(block.rows)};
         multiply_strip<Dot>(strip, rows, columns, tile);

@@ -8,16 +8,13 @@
 namespace sprat::cpu {
 namespace {
 
-/// For a processor without a product of bytes that cannot saturate: the even bytes as int16, then the odd.
-struct WidenedBytes : TilesOfWords<WidenedBytes> {
-  static constexpr int kPlanes = 2;
-  /// What the strip's bytes are less than the unsigned ones: 0, or 128 for an instruction that wants signs.
-  static constexpr uint32_t kOffset = 0;
-  static Bits weights(Bits words, int plane) { return signed_pair(words, plane); }
-  static Bits add(Bits sums, uint32_t word, Bits weights) {
-    return in_register(sums + pair_products(splat_bits(word), weights));
+// A vector of ones and one of zeros, between which a mask of the first bytes is loaded.
+constexpr struct FirstBytes {
+  uint8_t bytes[2 * kVectorBytes] = {};
+  constexpr FirstBytes() {
+    for (int i = 0; i < kVectorBytes; ++i) bytes[i] = 0xFF;
   }
-};
+} kFirstBytes;
 
 template <class Dot>
 class ByteProduct {
@@ -34,17 +31,25 @@ class ByteProduct {
       const int64_t columns = at_most(kStripColumns, block_.columns - column);
       const std::byte* b = block_.b + column / kPanel * block_.panel_bytes;
       start_from_zero_point(b, columns);
+      stride_ = pieces(columns, kPanel) * kPanel;
+      // Narrow strips are finished several at a time, which repays setting that up.
+      int64_t waiting = 0;
       each_strip(block_.rows, [&](int64_t row, int64_t rows) {
-        if (!sum_strip(b, row, rows, columns)) return;
-        if (block_.b_zero_points != nullptr) take_off_zero_points(rows, column, columns);
-        finish_sums<true>({reinterpret_cast<float*>(sums_[0]), kStripColumns, rows, columns},
-                          moved(block_.finishing, row, column));
+        uint32_t* sums = sums_ + waiting * stride_;
+        if (!sum_strip(b, row, rows, sums)) return;
+        if (block_.b_zero_points != nullptr) take_off_zero_points(sums, rows, column, columns);
+        waiting += rows;
+        if (row + rows < block_.rows && (waiting + kTileRows) * stride_ <= kHeldSums) return;
+        finish_sums<true>({reinterpret_cast<float*>(sums_), stride_, waiting, columns},
+                          moved(block_.finishing, row + rows - waiting, column));
+        waiting = 0;
       });
     }
   }
 
  private:
   static constexpr int64_t kStripDepth = 4 * kStripWords;
+  static constexpr int64_t kHeldSums = 2 * kTileRows * kStripColumns;
 
   // The last line of a panel has the sums of its columns.
   void start_from_zero_point(const std::byte* b, int64_t columns) {
@@ -54,21 +59,23 @@ class ByteProduct {
     }
   }
 
-  bool sum_strip(const std::byte* b, int64_t row, int64_t rows, int64_t columns) {
+  bool sum_strip(const std::byte* b, int64_t row, int64_t rows, uint32_t* sums) {
     for (uint32_t& sum : row_sums_) sum = 0;
     for (int64_t first = 0; first < depth_; first += kStripDepth) {
       if (first > 0 && first % (8 * kStripDepth) == 0 && signal_is_due()) return false;
       const int64_t count = at_most(kStripDepth, depth_ - first);
       gather(row, rows, first, count);
+      Dot::prepare(strip_, rows, pieces(count, 4));
       StripTile tile = {.b = b + first / 4 * kLineBytes,
                         .panel_bytes = block_.panel_bytes,
                         .words = pieces(count, 4),
-                        .start = first == 0 ? start_ : sums_[0],
-                        .start_stride = first == 0 ? 0 : kStripColumns,
-                        .sums = sums_[0],
+                        .start = first == 0 ? start_ : sums,
+                        .start_stride = first == 0 ? 0 : stride_,
+                        .sums = sums,
+                        .sums_stride = stride_,
                         .ahead = ahead_,
                         .ahead_step = ahead_step_};
-      multiply_strip<Dot>(strip_, rows, columns, tile);
+      multiply_strip<Dot>(strip_, rows, stride_, tile);
       ahead_ = tile.ahead;
     }
     return true;
@@ -79,52 +86,42 @@ class ByteProduct {
     const auto* a = static_cast<const std::byte*>(block_.a);
     const int64_t readable = static_cast<const std::byte*>(block_.a_end) - a;
     const int64_t* starts = block_.row_offsets + row;
-    // A run of whole words goes straight to its planes. What follows the last one meets weights of 0.
-    const bool direct = block_.depth % 4 == 0 || block_.segments == 1;
-    const bool splits = Dot::kPlanes == 2 && direct && block_.b_zero_points == nullptr;
+    // Each run overwrites what the last one wrote too much, and the last vector of all is cut to size.
     each_run(block_, first, count, [&](int64_t offset, int64_t position, int64_t run) {
+      const int64_t last = (run - 1) / kVectorBytes * kVectorBytes;
+      const Bits kept = load_bits(kFirstBytes.bytes + kVectorBytes - (run - last));
       for (int64_t r = 0; r < rows; ++r) {
         const int64_t from = starts[r] + offset;
         std::byte* to = reinterpret_cast<std::byte*>(strip_.words[0][r]) + position;
-        for (int64_t i = 0; i < run; i += kVectorBytes) {
-          const Bits quads = (from + i + kVectorBytes <= readable ? load_bits(a + from + i)
-                                                                  : load_end(a + from + i, run - i)) ^
-                             flip;
-          splits ? split(to + i, quads) : store_bits(to + i, quads);
-        }
+        for (int64_t i = 0; i < last; i += kVectorBytes) store_bits(to + i, load_bits(a + from + i) ^ flip);
+        const Bits end = from + last + kVectorBytes <= readable ? load_bits(a + from + last)
+                                                                : load_end(a + from + last, run - last);
+        store_bits(to + last, (end ^ flip) & kept);
+        if (position > 0) store_bits(to + last + kVectorBytes, Bits{});
       }
     });
-    for (int64_t r = 0; !splits && r < rows; ++r) {
-      auto* bytes = reinterpret_cast<std::byte*>(strip_.words[0][r]);
-      if (block_.b_zero_points != nullptr) row_sums_[r] += sum_of_bytes(bytes, count);
-      for (int64_t i = 0; Dot::kPlanes == 2 && i < count; i += kVectorBytes)
-        split(bytes + i, load_bits(bytes + i));
-    }
+    for (int64_t r = 0; block_.b_zero_points != nullptr && r < rows; ++r)
+      row_sums_[r] += sum_of_bytes(strip_.words[0][r], count);
   }
 
   [[gnu::noinline]] static Bits load_end(const std::byte* from, int64_t count) {
     Bits quads = {};
-    __builtin_memcpy(&quads, from, at_most(count, kVectorBytes));
+    __builtin_memcpy(&quads, from, count);
     return quads;
   }
 
-  static void split(std::byte* to, Bits quads) {
-    for (int plane = 0; plane < Dot::kPlanes; ++plane)
-      store_bits(to + plane * sizeof(strip_.words[0]), unsigned_pair(quads, plane));
-  }
-
   // Of the unsigned bytes that they stand for.
-  static uint32_t sum_of_bytes(std::byte* bytes, int64_t count) {
-    store_bits(bytes + count, splat_bits(Dot::kOffset * kEachByte));
+  static uint32_t sum_of_bytes(const uint32_t* words, int64_t count) {
     Bits sums = {};
-    for (int64_t i = 0; i < count; i += kVectorBytes) {
-      const Bits quads = load_bits(bytes + i) ^ (Dot::kOffset * kEachByte);
-      sums += pair_products(unsigned_pair(quads, 0) + unsigned_pair(quads, 1), splat_bits(0x00010001));
+    const int64_t vectors = pieces(count, kVectorBytes);
+    for (int64_t i = 0; i < vectors; ++i) {
+      const Bits quads = load_bits(words + i * kLanes) ^ (Dot::kOffset * kEachByte);
+      sums += sum_of_shorts(unsigned_pair(quads, 0) + unsigned_pair(quads, 1));
     }
-    return sum_of_words(sums);
+    return sum_of_words(sums) - Dot::kOffset * static_cast<uint32_t>(vectors * kVectorBytes - count);
   }
 
-  [[gnu::noinline]] void take_off_zero_points(int64_t rows, int64_t column, int64_t columns) {
+  [[gnu::noinline]] void take_off_zero_points(uint32_t* sums, int64_t rows, int64_t column, int64_t columns) {
     const uint8_t* given = block_.b_zero_points;
     for (int64_t i = 0; i < columns; i += kLanes) {
       const Bits bytes =
@@ -132,7 +129,7 @@ class ByteProduct {
       const Bits zero_points = (bytes ^ (block_.signed_b ? 0x80U : 0U)) - 128;
       for (int64_t r = 0; r < rows; ++r) {
         const uint32_t centered = row_sums_[r] - static_cast<uint32_t>(depth_) * zero_point_;
-        store_bits(sums_[r] + i, load_bits(sums_[r] + i) - zero_points * centered);
+        store_bits(sums + r * stride_ + i, load_bits(sums + r * stride_ + i) - zero_points * centered);
       }
     }
   }
@@ -143,10 +140,11 @@ class ByteProduct {
   uint32_t zero_point_;
   const std::byte* ahead_;
   int64_t ahead_step_;
+  int64_t stride_ = 0;
   uint32_t row_sums_[kTileRows];
   alignas(kLineBytes) uint32_t start_[kStripColumns];
-  alignas(kLineBytes) uint32_t sums_[kTileRows][kStripColumns];
-  Strip<Dot::kPlanes> strip_;
+  alignas(kLineBytes) uint32_t sums_[kHeldSums];
+  Strip strip_;
 };
 
 template <class Dot>

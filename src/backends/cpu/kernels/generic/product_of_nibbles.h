@@ -20,7 +20,7 @@ struct NibblesInShorts {
     return in_register(reinterpret_cast<Bits>(reinterpret_cast<UnsignedShorts>(sums) +
                                               reinterpret_cast<UnsignedShorts>(products)));
   }
-  static Bits total(Bits sums) { return pair_products(sums, splat_bits(0x00010001)); }
+  static Bits total(Bits sums) { return sum_of_shorts(sums); }
 };
 
 [[gnu::flatten]] inline void round_runs(const float* x, int64_t runs, RoundedRun* result) {

@@ -9,12 +9,10 @@ namespace sprat::cpu {
 namespace {
 
 template <Bits (*Add)(Bits, Bits, Bits), bool Signed>
-struct QuadDot : TilesOfWords<QuadDot<Add, Signed>> {
-  static constexpr int kPlanes = 1;
+struct QuadDot : PlainDot<QuadDot<Add, Signed>> {
   static constexpr uint32_t kOffset = Signed ? 128 : 0;
-  static Bits weights(Bits words, int /*plane*/) { return words; }
-  static Bits add(Bits sums, uint32_t word, Bits weights) {
-    return Signed ? Add(sums, weights, splat_bits(word)) : Add(sums, splat_bits(word), weights);
+  static Bits add(Bits sums, Bits a, Bits weights) {
+    return Signed ? Add(sums, weights, a) : Add(sums, a, weights);
   }
   static Bits add_nibbles(Bits sums, uint32_t word, Bits weights) {
     return Add(sums, weights, splat_bits(word));

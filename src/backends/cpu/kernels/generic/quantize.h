@@ -15,6 +15,7 @@ struct ByteRounding {
         high(low + 255),
         zero(splat_bits(zero_point)) {}
 
+  Vec whole(Vec steps) const { return smaller(high, larger(steps, low)) + kRounder - kRounder; }
   // The zero point is added after the rounding, whose ties an odd one would turn.
   Bits operator()(Vec steps) const { return bits_of(smaller(high, larger(steps, low)) + kRounder) + zero; }
 
@@ -61,11 +62,29 @@ struct ByteRounding {
   range[1] = across_lanes(reinterpret_cast<Vec>(high), max)[0];
 }
 
+[[gnu::flatten]] inline void add_bytes(const ByteSum& arguments) {
+  const ByteSum job = arguments;  // A copy, which no store can change.
+  const ByteRounding rounded(job.result.is_signed, job.result.zero_point);
+  const auto value = [](const uint8_t* x, auto n, ByteScale scale) {
+    const uint32_t flip = scale.is_signed ? 0x80 : 0;
+    return to_floats((load_bytes(x, n) ^ flip) - (scale.zero_point + flip)) * scale.step;
+  };
+  const auto with = [&](auto activate) {
+    each_vector(job.count, [&](int64_t i, auto n) {
+      const Vec sum = value(job.a + i, n, job.a_scale) + value(job.b + i, n, job.b_scale);
+      store_bytes(job.output + i, rounded(activate(sum) / job.result.step), n);
+    });
+  };
+  if (job.low == -kInfinity && job.high == kInfinity) return with([](Vec x) { return x; });
+  with([&](Vec x) { return clamp(x, splat(job.low), splat(job.high)); });
+}
+
 // The usual case in one pass: a clamp and the saturation are one pair of bounds.
-template <bool Integers>
+template <bool Integers, bool Dequantizes>
 [[gnu::flatten]] void finish_as_bytes(Rows sums, const Finishing& arguments) {
   const Finishing how = arguments;  // A copy, which no store can change.
-  ByteRounding rounded(how.type == Output::signed_bytes, how.zero_point);
+  constexpr int64_t kSize = Dequantizes ? sizeof(float) : 1;
+  ByteRounding rounded(how.bytes.is_signed, how.bytes.zero_point);
   const Bounds bounds = bounds_of(how.epilogue);
   const Vec low = clamp(smaller(bounds.low, bounds.high), rounded.low, rounded.high);
   rounded.high = clamp(bounds.high, rounded.low, rounded.high);
@@ -74,11 +93,10 @@ template <bool Integers>
     const Vec scale = how.scale_step == 0 ? splat(*how.scales) : load(how.scales + i, n);
     const Vec bias = how.bias != nullptr ? load(how.bias + i, n) : Vec{};
     const float* from = sums.data + i;
-    std::byte* to = how.output + i;
-#pragma GCC unroll 2
-    for (int64_t row = 0; row < sums.count; ++row, from += sums.stride, to += how.output_stride) {
-      const Vec sum = Integers ? to_floats(bits_of(load(from, n))) : load(from, n);
-      store_bytes(to, rounded(sum * scale + bias), n);
+    std::byte* to = how.output + i * kSize;
+    for (int64_t row = 0; row < sums.count; ++row, from += sums.stride, to += how.output_stride * kSize) {
+      const Vec steps = (Integers ? to_floats(bits_of(load(from, n))) : load(from, n)) * scale + bias;
+      Dequantizes ? store(to, rounded.whole(steps) * how.second_step, n) : store_bytes(to, rounded(steps), n);
     }
   });
 }
@@ -100,24 +118,30 @@ template <bool Integers>
 template <bool Integers>
 [[gnu::noinline]] void finish_sums(Rows sums, const Finishing& how) {
   const Epilogue& epilogue = how.epilogue;
-  const bool as_bytes = how.type >= Output::unsigned_bytes;
-  if (as_bytes && how.step == 1 && epilogue.residual == nullptr && fits_registers(epilogue))
-    return finish_as_bytes<Integers>(sums, how);
-  const Rows result =
-      as_bytes ? sums
-               : Rows{reinterpret_cast<float*>(how.output), how.output_stride, sums.count, sums.length};
+  if (how.type >= Output::bytes && how.bytes.step == 1 && epilogue.residual == nullptr &&
+      fits_registers(epilogue))
+    return how.type == Output::bytes ? finish_as_bytes<Integers, false>(sums, how)
+                                     : finish_as_bytes<Integers, true>(sums, how);
+  const Rows output = {reinterpret_cast<float*>(how.output), how.output_stride, sums.count, sums.length};
   if (how.type == Output::sums) {
     for (int64_t row = 0; row < sums.count; ++row)
-      __builtin_memcpy(result.data + row * result.stride, sums.data + row * sums.stride,
+      __builtin_memcpy(output.data + row * output.stride, sums.data + row * sums.stride,
                        sums.length * sizeof(float));
     return;
   }
-  scale_sums<Integers>(sums, how, result);
-  if (epilogue.residual != nullptr || epilogue.activation != Activation::none) finish(result, epilogue);
-  for (int64_t row = 0; as_bytes && row < sums.count; ++row) {
-    quantize(sums.data + row * sums.stride, sums.length,
-             {how.step, how.zero_point, how.type == Output::signed_bytes},
-             reinterpret_cast<uint8_t*>(how.output) + row * how.output_stride);
+  const Rows floats = how.type == Output::floats ? output : sums;
+  scale_sums<Integers>(sums, how, floats);
+  if (epilogue.residual != nullptr || epilogue.activation != Activation::none) finish(floats, epilogue);
+  for (int64_t row = 0; how.type != Output::floats && row < sums.count; ++row) {
+    float* x = sums.data + row * sums.stride;
+    // Bytes that are dequantised at once take the place of the floats that were read already.
+    uint8_t* bytes = how.type == Output::bytes
+                         ? reinterpret_cast<uint8_t*>(how.output) + row * how.output_stride
+                         : reinterpret_cast<uint8_t*>(x);
+    quantize(x, sums.length, how.bytes, bytes);
+    if (how.type == Output::dequantized_bytes)
+      dequantize(bytes, sums.length, {how.second_step, how.bytes.zero_point, how.bytes.is_signed},
+                 output.data + row * output.stride);
   }
 }
 
@@ -126,7 +150,7 @@ inline Finishing moved(Finishing how, int64_t row, int64_t column) {
   if (how.scales != nullptr) how.scales += column * how.scale_step;
   if (how.bias != nullptr) how.bias += column;
   if (how.epilogue.residual != nullptr) how.epilogue.residual += row * how.epilogue.residual_stride + column;
-  how.output += (row * how.output_stride + column) * (how.type >= Output::unsigned_bytes ? 1 : 4);
+  how.output += (row * how.output_stride + column) * (how.type == Output::bytes ? 1 : 4);
   return how;
 }
 

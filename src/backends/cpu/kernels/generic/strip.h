@@ -1,9 +1,10 @@
 // Products whose left operand is first gathered into a strip: a few rows of words, each of which holds
 // several neighbours along the depth, as the words of the weights do.
 //
-// A `Dot` says how an instruction set multiplies such words. It takes each in kPlanes turns:
-//   weights(words, plane)      what of the weights that turn uses
-//   add(sums, word, weights)   adds the products with a word of the strip's plane
+// A `Dot` says how an instruction set multiplies such words. It takes each in kTurns turns, one for each
+// plane of the strip:
+//   right(words, turn)   what that turn uses of the weights
+//   add(sums, a, right)
 #pragma once
 
 #include "backends/cpu/kernels/generic/narrow_vector.h"
@@ -18,10 +19,14 @@ constexpr int kPanelsOfTile = kTileVectors / kPanelVectors;
 constexpr int64_t kStripWords = 256;
 constexpr int64_t kStripColumns = 256;
 
-template <int Planes>
 struct Strip {
   // With room for the last vector that is gathered, and for one of zeros behind it.
-  alignas(kLineBytes) uint32_t words[Planes][kTileRows][kStripWords + 2 * kPanel];
+  alignas(kLineBytes) uint32_t words[2][kTileRows][kStripWords + 2 * kPanel];
+  // See exact_bytes.h.
+  bool is_widened;
+  int64_t listed;
+  uint8_t lines[kStripWords];
+  uint32_t excess[kTileRows];
 };
 
 struct StripTile {
@@ -31,64 +36,99 @@ struct StripTile {
   /// The sums start from these, which are `start_stride` a row apart.
   const uint32_t* start;
   int64_t start_stride;
-  /// [row][kStripColumns]
   uint32_t* sums;
+  int64_t sums_stride;
   const std::byte* ahead;
   int64_t ahead_step;
 };
 
-template <class Dot, int Rows, int Vectors>
-[[gnu::noinline]] void multiply_strip_tile(const Strip<Dot::kPlanes>& strip, const StripTile& tile) {
-  Bits sums[Rows][Vectors];
+template <int Rows, int Vectors>
+class WordTile {
+ public:
+  [[gnu::always_inline]] WordTile(const Strip& strip, const StripTile& tile)
+      : strip_(strip),
+        b_(tile.b),
+        panel_bytes_(tile.panel_bytes),
+        ahead_(tile.ahead),
+        ahead_step_(tile.ahead_step) {
 #pragma GCC unroll 32
-  for (int i = 0; i < Rows * Vectors; ++i)
-    sums[i / Vectors][i % Vectors] =
-        load_bits(tile.start + i / Vectors * tile.start_stride + i % Vectors * kLanes);
-  const std::byte* b = tile.b;
-  const std::byte* ahead = tile.ahead;
-  const int64_t panel_bytes = tile.panel_bytes;
-  const int64_t ahead_step = tile.ahead_step;
-  const int64_t words = tile.words;
-  int64_t k = 0;
-  do {
-    __builtin_prefetch(ahead, 0, 2);
+    for (int i = 0; i < Rows * Vectors; ++i)
+      sums_[i / Vectors][i % Vectors] =
+          load_bits(tile.start + i / Vectors * tile.start_stride + i % Vectors * kLanes);
+  }
+
+  template <class Dot>
+  [[gnu::always_inline]] void add_lines(int64_t count) {
+    int64_t k = 0;
+    do {
+      __builtin_prefetch(ahead_, 0, 2);
+      ahead_ += ahead_step_;
+      add_line<Dot>(k, 0);
+    } while (++k < count);
+  }
+
+  template <class Dot>
+  [[gnu::always_inline]] void add_line(int64_t k, int plane) {
+    const std::byte* line = b_ + k * kLineBytes;
 #pragma GCC unroll 2
-    for (int plane = 0; plane < Dot::kPlanes; ++plane) {
-      // The words are loaded again for each plane, since no register is free to keep them.
-      if (plane > 0) asm volatile("" ::: "memory");
+    for (int turn = 0; turn < Dot::kTurns; ++turn) {
+      // The words are loaded again for each turn, since no register is free to keep them.
+      if (turn > 0) asm volatile("" ::: "memory");
       Bits weights[Vectors];
 #pragma GCC unroll 8
       for (int v = 0; v < Vectors; ++v)
-        weights[v] = Dot::weights(
-            load_bits(b + v / kPanelVectors * panel_bytes + v % kPanelVectors * kVectorBytes), plane);
+        weights[v] = Dot::right(
+            load_bits(line + v / kPanelVectors * panel_bytes_ + v % kPanelVectors * kVectorBytes), turn);
 #pragma GCC unroll 8
       for (int r = 0; r < Rows; ++r) {
+        const Bits left = splat_bits(strip_.words[plane + turn][r][k]);
 #pragma GCC unroll 8
-        for (int v = 0; v < Vectors; ++v)
-          sums[r][v] = Dot::add(sums[r][v], strip.words[plane][r][k], weights[v]);
+        for (int v = 0; v < Vectors; ++v) sums_[r][v] = Dot::add(sums_[r][v], left, weights[v]);
       }
     }
-    b += kLineBytes;
-    ahead += ahead_step;
-  } while (++k < words);
-  uint32_t* result = tile.sums;
-#pragma GCC unroll 32
-  for (int i = 0; i < Rows * Vectors; ++i)
-    store_bits(result + i / Vectors * kStripColumns + i % Vectors * kLanes, sums[i / Vectors][i % Vectors]);
-}
+  }
 
-/// The usual way to multiply a tile. A Dot may have its own.
+  [[gnu::always_inline]] void subtract(const uint32_t* by_row) {
+#pragma GCC unroll 32
+    for (int i = 0; i < Rows * Vectors; ++i) sums_[i / Vectors][i % Vectors] -= by_row[i / Vectors];
+  }
+
+  [[gnu::always_inline]] void write(uint32_t* result, int64_t stride) const {
+#pragma GCC unroll 32
+    for (int i = 0; i < Rows * Vectors; ++i)
+      store_bits(result + i / Vectors * stride + i % Vectors * kLanes, sums_[i / Vectors][i % Vectors]);
+  }
+
+ private:
+  const Strip& strip_;
+  const std::byte* b_;
+  int64_t panel_bytes_;
+  const std::byte* ahead_;
+  int64_t ahead_step_;
+  Bits sums_[Rows][Vectors];
+};
+
+/// What a Dot has unless it says otherwise: it takes whole words, line after line.
 template <class Dot>
-struct TilesOfWords {
-  template <int Rows, int Vectors, class AnyStrip>
-  static void multiply(const AnyStrip& strip, const StripTile& tile) {
-    multiply_strip_tile<Dot, Rows, Vectors>(strip, tile);
+struct PlainDot {
+  static constexpr int kTurns = 1;
+  /// What the strip's bytes are less than the unsigned ones: 0, or 128 for an instruction that wants signs.
+  static constexpr uint32_t kOffset = 0;
+  /// Gets the bytes in the first plane, with zeros behind them.
+  static void prepare(Strip& /*strip*/, int64_t /*rows*/, int64_t /*words*/) {}
+  static Bits right(Bits words, int /*turn*/) { return words; }
+
+  template <int Rows, int Vectors>
+  [[gnu::noinline]] static void multiply(const Strip& strip, const StripTile& tile) {
+    WordTile<Rows, Vectors> sums(strip, tile);
+    sums.template add_lines<Dot>(tile.words);
+    sums.write(tile.sums, tile.sums_stride);
   }
 };
 
-/// Adds the strip's products with `columns` of the weights, and moves `tile.ahead` on.
+/// Adds the strip's products with `columns` of the weights, and moves `tile` on.
 template <class Dot>
-void multiply_strip(const Strip<Dot::kPlanes>& strip, int64_t rows, int64_t columns, StripTile& tile) {
+void multiply_strip(const Strip& strip, int64_t rows, int64_t columns, StripTile& tile) {
   with_constant<kTileRows>(rows, [&](auto height) {
     for (int64_t left = pieces(columns, kPanel); left > 0; left -= kPanelsOfTile) {
       with_constant<kPanelsOfTile>(left, [&](auto panels) {

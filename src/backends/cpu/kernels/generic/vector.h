@@ -4,7 +4,8 @@
 //   kTileRows, kTileVectors        the tile of a product
 //   fma, sqrt
 //   dot_pairs(a, b)                each lane as two int16, giving the int32 sum of their products
-//   dot_small_bytes(a, b)          unsigned bytes below 16 times signed ones, summed in pairs to int16
+//   dot_small_bytes(a, b)          unsigned bytes times signed ones, summed in pairs to int16, if those fit
+//   is_all_zero(x)                 of its bits
 //   widen_bytes, narrow_to_bytes   between kLanes bytes in memory and the low bytes of the lanes
 //   widen_halves, narrow_to_halves the same between float16 and floats
 //   in_register(x)                 x, which keeps the compiler from reordering integer sums and spilling them

@@ -26,6 +26,10 @@ inline Vec dot_small_bytes(Vec a, Vec b) {
   return _mm256_castsi256_ps(_mm256_maddubs_epi16(_mm256_castps_si256(a), _mm256_castps_si256(b)));
 }
 
+inline bool is_all_zero(Vec x) {
+  return _mm256_testz_si256(_mm256_castps_si256(x), _mm256_castps_si256(x)) != 0;
+}
+
 template <class Vector>
 Vector in_register(Vector x) {
   asm("" : "+x"(x));

@@ -30,6 +30,10 @@ inline Vec dot_small_bytes(Vec a, Vec b) {
       _mm512_maddubs_epi16(reinterpret_cast<Integers>(a), reinterpret_cast<Integers>(b)));
 }
 
+inline bool is_all_zero(Vec x) {
+  return _mm512_test_epi32_mask(reinterpret_cast<Integers>(x), reinterpret_cast<Integers>(x)) == 0;
+}
+
 template <class Vector>
 Vector in_register(Vector x) {
 #if defined(__AVX512F__)

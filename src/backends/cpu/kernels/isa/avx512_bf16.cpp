@@ -8,12 +8,10 @@
 namespace sprat::cpu {
 namespace {
 
-struct BfloatDot : TilesOfWords<BfloatDot> {
-  static constexpr int kPlanes = 1;
-  static Bits weights(Bits words, int /*plane*/) { return words; }
+struct BfloatDot : PlainDot<BfloatDot> {
   // Not the intrinsic, around which g++ copies each sum to another register and back.
-  static Bits add(Bits sums, uint32_t word, Bits weights) {
-    asm("vdpbf16ps %2, %1, %0" : "+v"(sums) : "v"(splat_bits(word)), "v"(weights));
+  static Bits add(Bits sums, Bits a, Bits weights) {
+    asm("vdpbf16ps %2, %1, %0" : "+v"(sums) : "v"(a), "v"(weights));
     return sums;
   }
   static void round(void* to, Vec x) {

@@ -45,6 +45,11 @@ inline Vec dot_small_bytes(Vec a, Vec b) {
   return reinterpret_cast<Vec>((left & 0xFF) * even + (left >> 8) * (reinterpret_cast<Narrow>(b) >> 8));
 }
 
+inline bool is_all_zero(Vec x) {
+  const auto words = reinterpret_cast<Unsigned>(x);
+  return (words[0] | words[1] | words[2] | words[3]) == 0;
+}
+
 template <class Vector>
 Vector in_register(Vector x) {
 #if defined(__SSE2__)

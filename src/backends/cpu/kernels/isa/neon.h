@@ -34,6 +34,8 @@ inline Vec dot_small_bytes(Vec a, Vec b) {
       vpaddq_s16(vmull_s8(vget_low_s8(left), vget_low_s8(right)), vmull_high_s8(left, right)));
 }
 
+inline bool is_all_zero(Vec x) { return vmaxvq_u32(vreinterpretq_u32_f32(x)) == 0; }
+
 template <class Vector>
 Vector in_register(Vector x) {
   asm("" : "+w"(x));

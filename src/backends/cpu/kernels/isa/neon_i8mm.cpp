@@ -15,7 +15,7 @@ inline Bits two_words_of_each(const uint32_t* first, const uint32_t* second) {
 
 // Each sum is of two rows by two columns. An odd word at the end meets weights of 0.
 template <int Pairs, int Vectors>
-[[gnu::noinline]] void multiply_square_tile(const Strip<1>& strip, const StripTile& tile) {
+[[gnu::noinline]] void multiply_square_tile(const Strip& strip, const StripTile& tile) {
   Bits sums[Pairs][Vectors][2];
 #pragma GCC unroll 16
   for (int i = 0; i < Pairs * Vectors; ++i) {
@@ -51,21 +51,22 @@ template <int Pairs, int Vectors>
     k += 2;
   } while (k < words);
   uint32_t* result = tile.sums;
+  const int64_t stride = tile.sums_stride;
 #pragma GCC unroll 16
   for (int i = 0; i < Pairs * Vectors; ++i) {
     const Bits(&square)[2] = sums[i / Vectors][i % Vectors];
-    uint32_t* line = result + i / Vectors * 2 * kStripColumns + i % Vectors * kLanes;
+    uint32_t* line = result + i / Vectors * 2 * stride + i % Vectors * kLanes;
     store_bits(line, low_halves(square[0], square[1]));
-    store_bits(line + kStripColumns, high_halves(square[0], square[1]));
+    store_bits(line + stride, high_halves(square[0], square[1]));
   }
 }
 
 struct SquareDot : NeonDot {
   // With an odd count of rows, the strip's next row is computed too, and never used.
   template <int Rows, int Vectors>
-  static void multiply(const Strip<1>& strip, const StripTile& tile) {
+  static void multiply(const Strip& strip, const StripTile& tile) {
     if constexpr (Rows == 1) {
-      multiply_strip_tile<NeonDot, Rows, Vectors>(strip, tile);
+      NeonDot::multiply<Rows, Vectors>(strip, tile);
     } else {
       multiply_square_tile<(Rows + 1) / 2, Vectors>(strip, tile);
     }
