@@ -8,11 +8,12 @@
 
 #include "base/arithmetic.h"
 #include "base/dtype.h"
+#include "base/short_list.h"
 #include "ir/dim.h"
 
 namespace sprat::backend {
 
-using ir::Ints;
+using Ints = ShortList;
 
 /// The offset and the strides count elements. A stride may be 0 or negative.
 struct View {

@@ -59,7 +59,7 @@ void ProgramBuilder::run_passes(ir::Graph& graph) const {
   partition::add_fences(graph, options_.wishes);
   passes::optimize(graph, {.channels_last = limits_.channels_last,
                            .widen_halves = limits_.widen_halves,
-                           .keeps_half_weights = limits_.narrow_weights,
+                           .keeps_narrow_weights = limits_.narrow_weights,
                            .max_rank = limits_.max_rank,
                            .after_pass = options_.after_pass});
   if (!options_.wishes.has_rules()) return;
@@ -71,7 +71,7 @@ void ProgramBuilder::run_passes(ir::Graph& graph) const {
 void ProgramBuilder::adapt(ir::Graph& part, const backend::Backend& backend) const {
   const backend::Limits limits = backend.limits();
   if (options_.optimize && !limits_.widen_halves && limits.widen_halves && passes::widen_halves(part))
-    limits.narrow_weights ? passes::fold_constants_but_half_weights(part) : passes::fold_constants(part);
+    limits.narrow_weights ? passes::fold_constants_but_narrow_weights(part) : passes::fold_constants(part);
   if (options_.optimize && limits.narrow_weights) {
     passes::use_integers(part);
     passes::spell_weights_in_blocks(part);

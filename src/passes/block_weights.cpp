@@ -47,14 +47,15 @@ Value* with_weights_in_blocks(Builder& b, Node* node) {
   const Node* reshape = made_by(matrix, Op::reshape);
   const Node* dequantize = made_by(reshape ? before_round_trip(reshape->input(0)) : matrix, Op::dequantize);
   if (dequantize == nullptr || dequantize->output()->dtype() != DType::f32 || !is_static(matrix->shape()) ||
-      !std::ranges::all_of(dequantize->inputs(), &Value::constant)) {
+      !dequantize->input(1)->constant() || !dequantize->input(2)->constant()) {
     return nullptr;
   }
 
-  const Tensor& integers = *dequantize->input(0)->constant();
-  Ints shape = integers.shape();
-  if (size_of(integers.dtype()) != 1 || integers.size() == 0 ||
-      to_shape(shape) != dequantize->output()->shape())
+  Value* integers = dequantize->input(0);
+  if (!integers->constant() && !packed_nibbles_of(integers)) return nullptr;
+  Ints shape = to_ints(integers->shape());
+  if (size_of(integers->dtype()) != 1 || element_count(integers->shape()) == 0 ||
+      integers->shape() != dequantize->output()->shape())
     return nullptr;
   if (shape.size() == 2) shape.insert(shape.begin() + depth_axis, 1);
   const int64_t size_axis = depth_axis + 1;
@@ -78,7 +79,7 @@ Value* with_weights_in_blocks(Builder& b, Node* node) {
   }
   b.absorb(dequantize);
   Value* weights = b.add(
-      Op::dequantize, {b.constant(integers.reshaped(shape)), b.constant(*scales), b.constant(*zero_points)});
+      Op::dequantize, {b.reshape(integers, to_shape(shape)), b.constant(*scales), b.constant(*zero_points)});
   return b.add(Op::matmul, {x, b.reshape(weights, matrix->shape())}, node->attributes());
 }
 

@@ -80,7 +80,7 @@ std::optional<double> growth_of(const Node* node) {
   }
   // Weights that are stored in half precision are widened once, and not on every run.
   const bool widens_floats = node->op() == Op::cast && is_float(node->input(0)->dtype());
-  if (result <= std::max(largest, freed) || widens_floats) return 0;
+  if (result <= std::max(largest, freed) || widens_floats || packed_nibbles_of(node->output())) return 0;
   return result <= kMaxGrownBytes ? std::optional(result - freed) : std::nullopt;
 }
 
@@ -169,11 +169,33 @@ bool widens_weights(const Node* node) {
          });
 }
 
-bool fold_all(Graph& graph, bool keeps_half_weights) {
+// As the importer spells a product with weights of 4 bits.
+bool unpacks_weights(const Node* node) {
+  const auto is_read_only_by = [](const Value* value, const auto& accepts) {
+    return std::ranges::all_of(
+        value->uses(), [&](const Use& use) { return use.node != nullptr && accepts(*use.node, use.index); });
+  };
+  const auto is_product = [](const Node& user, int64_t index) {
+    return user.op() == Op::matmul && index == 1;
+  };
+  const auto ends_in_product = [&](const Node& user, int64_t index) {
+    return user.op() == Op::slice ? is_read_only_by(user.output(), is_product) : is_product(user, index);
+  };
+  const auto is_reshape = [&](const Node& user, int64_t) {
+    return user.op() == Op::reshape && is_read_only_by(user.output(), ends_in_product);
+  };
+  const auto is_dequantize = [&](const Node& user, int64_t index) {
+    return user.op() == Op::dequantize && index == 0 && is_read_only_by(user.output(), is_reshape);
+  };
+  return packed_nibbles_of(node->output()) && node->output()->rank() == 3 &&
+         node->output()->shape()[2].value() % 8 == 0 && is_read_only_by(node->output(), is_dequantize);
+}
+
+bool fold_all(Graph& graph, bool keeps_narrow_weights) {
   double budget = kGrowthBudget;
   return replace_nodes(graph, [&](Builder& builder, Node* node) -> Value* {
     if (!is_known(node) || is_read_in_place(node) || multiply_adds(node) > kMaxMultiplyAdds) return nullptr;
-    if (keeps_half_weights && widens_weights(node)) return nullptr;
+    if (keeps_narrow_weights && (widens_weights(node) || unpacks_weights(node))) return nullptr;
     const auto growth = growth_of(node);
     if (!growth || *growth > budget) return nullptr;
     auto result = fold(node);
@@ -186,6 +208,6 @@ bool fold_all(Graph& graph, bool keeps_half_weights) {
 }  // namespace
 
 bool fold_constants(Graph& graph) { return fold_all(graph, false); }
-bool fold_constants_but_half_weights(Graph& graph) { return fold_all(graph, true); }
+bool fold_constants_but_narrow_weights(Graph& graph) { return fold_all(graph, true); }
 
 }  // namespace sprat::passes

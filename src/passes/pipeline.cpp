@@ -43,7 +43,7 @@ std::vector<Pass> pipeline(const PipelineOptions& options) {
   const Pass dead_code{"remove_dead_code", remove_dead_code};
   const Pass duplicates{"merge_duplicates", merge_duplicates};
   const Pass constants{"fold_constants",
-                       options.keeps_half_weights ? fold_constants_but_half_weights : fold_constants};
+                       options.keeps_narrow_weights ? fold_constants_but_narrow_weights : fold_constants};
   const Pass algebra{"simplify_algebra", simplify_algebra};
   const Pass layout{"simplify_layout", simplify_layout};
   const Pass quantization{"simplify_quantization", simplify_quantization};

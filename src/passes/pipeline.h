@@ -14,8 +14,8 @@ struct PipelineOptions {
   bool channels_last = false;
   /// Leaves no arithmetic on 16-bit floats.
   bool widen_halves = false;
-  /// Leaves the widening of large 16-bit weights to the back end.
-  bool keeps_half_weights = false;
+  /// Leaves the widening of narrow weights to the back end.
+  bool keeps_narrow_weights = false;
   /// Lowers the rank of every tensor to this, where an operator allows it.
   int64_t max_rank = ir::kMaxRank;
   /// Leaves attention, pads and scales as the model spells them, which is how other engines recognise them.

@@ -216,7 +216,7 @@ bool use_integers(Graph& graph) {
   bool changed = false;
   for (const auto rule : {as_integer_product, as_float_constant, simpler_integer_product, earlier_quantize}) {
     if (!replace_nodes(graph, rule)) continue;
-    fold_constants_but_half_weights(graph);
+    fold_constants_but_narrow_weights(graph);
     changed = true;
   }
   return changed;

@@ -32,6 +32,12 @@ std::unique_ptr<Schedule> Binder::bind(const LoweredPart& part, const KernelSet&
   return std::move(binder.schedule_);
 }
 
+Ints Binder::evaluate(const ir::Shape& shape) const {
+  Ints sizes(shape.size());
+  for (size_t axis = 0; axis < shape.size(); ++axis) sizes[axis] = shape[axis].evaluate(sizes_);
+  return sizes;
+}
+
 View Binder::whole_buffer(int64_t buffer, Slot slot) const {
   const Ints sizes = shape(slot);
   return {buffer, 0, type(slot).dtype, sizes, dense_strides(sizes)};

@@ -61,7 +61,7 @@ class Binder {
   const Weights& weights() const { return weights_; }
   int threads() const { return threads_; }
   const ir::Bindings& sizes() const { return sizes_; }
-  Ints evaluate(const ir::Shape& shape) const { return ir::evaluate(shape, sizes_); }
+  Ints evaluate(const ir::Shape& shape) const;
   Ints shape(Slot slot) const { return evaluate(type(slot).shape); }
 
   const View& view(Slot slot) const { return views_[static_cast<size_t>(slot)]; }

@@ -42,6 +42,19 @@ bool is_exact_half(uint32_t bits) {
   return (on_grid & static_cast<int>(size < 143U << 23) & static_cast<int>((size & 0x1FFF) == 0)) != 0;
 }
 
+// From eight in their order to the first four in the low halves of the bytes.
+void reorder_nibbles(std::byte* words, int64_t count) {
+  const auto spread = [](uint32_t four) {
+    four = (four | four << 8) & 0x00FF00FF;
+    return (four | four << 4) & 0x0F0F0F0F;
+  };
+  for (int64_t i = 0; i < count; ++i) {
+    const auto word = element_of<uint32_t>(words, i);
+    const uint32_t reordered = spread(word & 0xFFFF) | spread(word >> 16) << 4;
+    std::memcpy(words + 4 * i, &reordered, sizeof(reordered));
+  }
+}
+
 template <class T, class Test>
 bool holds_for_all(const ir::Tensor& source, Test test) {
   constexpr int64_t kStretch = 4096;
@@ -77,8 +90,7 @@ class PanelPacker {
     const int64_t panels = divide_up(sizes_.filters, kPanel);
     const int64_t filter = index / panels * sizes_.filters + index % panels * kPanel;
     const int64_t count = std::min(kPanel, sizes_.filters - index % panels * kPanel);
-    const int64_t padded =
-        sizeof(Code) == 1 && members_ > 1 ? round_up(depth_, kDepthUnit) : round_up(depth_, members_);
+    const int64_t padded = round_up(depth_, layout_ == WeightLayout::bytes ? kDepthUnit : members_);
     int32_t sums[kPanel] = {};
     for (int64_t first = 0; first < padded; first += kStretch) {
       if (first % (64 * kStretch) == 0 && signal_is_due()) return;
@@ -89,7 +101,9 @@ class PanelPacker {
       is_matrix_ ? read_rows(filter, count, first, present, codes)
                  : read_filters(filter, count, first, present, codes);
       if (layout_ == WeightLayout::bytes) add_to_sums(codes, length, sums);
-      panel = is_matrix_ ? write_rows(codes, length, panel) : write_filters(codes, length, panel);
+      std::byte* end = is_matrix_ ? write_rows(codes, length, panel) : write_filters(codes, length, panel);
+      if (layout_ == WeightLayout::packed_nibbles) reorder_nibbles(panel, (end - panel) / 4);
+      panel = end;
     }
     if (layout_ == WeightLayout::bytes) std::memcpy(panel, sums, sizeof(sums));
   }

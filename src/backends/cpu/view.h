@@ -6,12 +6,12 @@
 namespace sprat::cpu {
 
 using backend::dense_strides;
+using backend::Ints;
 using backend::inverse_permutation;
 using backend::merge_axes;
 using backend::offset_of;
 using backend::permuted;
 using backend::View;
-using ir::Ints;
 
 /// The axes from the outermost in memory to the innermost. Those of size 1 come first.
 inline Ints memory_order(const View& view) {

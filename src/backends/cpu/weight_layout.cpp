@@ -14,9 +14,9 @@ namespace {
 
 using backend::Packing;
 
-constexpr std::array<std::string_view, 12> kLayoutNames = {
-    "plain",  backend::kDenseLayout, "matrix",  "filters", "depthwise", "winograd2", "winograd4",
-    "halves", "single_bytes",        "bfloats", "bytes",   "nibbles"};
+constexpr std::array<std::string_view, 13> kLayoutNames = {
+    "plain",  backend::kDenseLayout, "matrix",  "filters", "depthwise", "winograd2",     "winograd4",
+    "halves", "single_bytes",        "bfloats", "bytes",   "nibbles",   "packed_nibbles"};
 // Far above any vector's lanes, and low enough that rounding a size up to it cannot overflow.
 constexpr int64_t kWidestPanel = 1024;
 constexpr int64_t kLaneBytes = sizeof(float);

@@ -42,16 +42,18 @@ enum class WeightLayout : uint8_t {
   /// A line has four bytes for each column, whose low halves come first and then their high halves. Signed
   /// values are 8 larger.
   nibbles,
+  /// The same, from bytes that hold two unsigned values each, the first in the low half.
+  packed_nibbles,
 };
 
 constexpr bool is_narrow(WeightLayout layout) { return layout >= WeightLayout::halves; }
 
 /// For a narrow layout: how much of the depth a line holds.
 constexpr int64_t members_of(WeightLayout layout) {
-  return layout == WeightLayout::nibbles   ? 8
-         : layout == WeightLayout::bytes   ? 4
-         : layout == WeightLayout::bfloats ? 2
-                                           : 1;
+  return layout == WeightLayout::nibbles                                           ? 8
+         : layout == WeightLayout::bytes || layout == WeightLayout::packed_nibbles ? 4
+         : layout == WeightLayout::bfloats                                         ? 2
+                                                                                   : 1;
 }
 int64_t narrow_panel_bytes(WeightLayout layout, int64_t depth);
 

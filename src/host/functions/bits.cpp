@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "base/arithmetic.h"
+#include "base/signal.h"
 #include "host/functions/functions.h"
 
 namespace sprat::host {
@@ -24,8 +25,23 @@ void common_bits(const ir::CallAttrs& attrs, Operands operands, const Array& y) 
                  [](std::byte a, std::byte b) { return a & b; });
 }
 
+// The low and then the high half of each byte.
+void nibbles(const ir::CallAttrs& attrs, Operands operands, const Array& y) {
+  const int64_t count = byte_count(y.dtype, y.shape) / 2;
+  expect_call(operands.size() == 1 &&
+                  byte_count(operands[0].dtype, operands[0].shape) * 2 == byte_count(y.dtype, y.shape),
+              attrs);
+  SignalMeter meter;
+  for (int64_t i = 0; i < count; ++i) {
+    meter.add();
+    y.data[2 * i] = operands[0].data[i] & std::byte{0xF};
+    y.data[2 * i + 1] = operands[0].data[i] >> 4;
+  }
+}
+
 constexpr Function kBitFunctions[] = {
     {"common_bits", common_bits},
+    {"nibbles", nibbles},
     {"same_bits", same_bits},
 };
 

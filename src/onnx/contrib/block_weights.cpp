@@ -69,7 +69,12 @@ Value* matmul_n_bits(NodeContext& node) {
 
   const Term x = Term(node, node.input_of_rank(0, 1)).widened();
   node.require(Relation::equal, x->shape().back(), inner, "the input has {} features, but K is {}");
-  Value* integers = unpacked_bits(node, input_as(node, 1, "B", {columns, blocks, block * bits / 8}), bits);
+  Value* bytes = input_as(node, 1, "B", {columns, blocks, block * bits / 8});
+  // A back end that reads nibbles as they lie never has this call folded.
+  Value* integers =
+      bits == 4 && bytes->constant() && bytes->dtype() == DType::u8
+          ? node.add(Op::call, {bytes}, ir::CallAttrs{"nibbles", DType::u8, {columns, blocks, block}})
+          : unpacked_bits(node, bytes, bits);
   const Term scales = x.with(input_as(node, 2, "scales", {columns, blocks, 1})).widened();
   const auto dequantize = [&](Value* zero_points) {
     return x.with(node.add(Op::dequantize, {integers, scales, zero_points}));

@@ -46,7 +46,8 @@ struct ProductBlock {
   const float* b = nullptr;
   int64_t b_stride = kPanel;
   int64_t panel_stride = 0;
-  /// The block of `b` that comes next, to be fetched from memory meanwhile.
+  /// The block of `b` that comes next, to be fetched from memory meanwhile; and its panel_stride, if another.
+  int64_t next_panel_stride = 0;
   const float* next_b = nullptr;
   const float* bias = nullptr;
 

@@ -53,12 +53,15 @@ const ir::Node* dequantize_in_blocks(const ir::Node& node, const FilterSizes& si
   const ir::Node* reshape = producer_if(node.input(1), Op::reshape);
   const ir::Node* dequantize =
       reshape && !conv_attrs(node) ? producer_if(reshape->input(0), Op::dequantize) : nullptr;
-  if (dequantize == nullptr || !std::ranges::all_of(dequantize->inputs(), &ir::Value::constant))
+  if (dequantize == nullptr || !dequantize->input(1)->constant() || !dequantize->input(2)->constant())
     return nullptr;
-  const ir::Tensor& integers = *dequantize->input(0)->constant();
-  if (size_of(integers.dtype()) != 1 || integers.shape().size() != 3) return nullptr;
+  const ir::Value* integers = dequantize->input(0);
   const bool transposed = is_transposed(node);
-  Ints table = integers.shape();
+  if (!integers->constant() && !(transposed && ir::packed_nibbles_of(integers))) return nullptr;
+  if (size_of(integers->dtype()) != 1 || integers->rank() != 3 ||
+      integers->shape() != dequantize->output()->shape())
+    return nullptr;
+  Ints table = ir::to_ints(integers->shape());
   const int64_t size = std::exchange(table[transposed ? 2 : 1], 1);
   const ir::Tensor& zero_points = *dequantize->input(2)->constant();
   const bool fits = table[transposed ? 0 : 2] == sizes.filters && size % kDepthUnit == 0 &&
@@ -71,12 +74,18 @@ void request_blocks(Lowering& lowering, const ir::Node& dequantize, const Ints& 
                     NarrowWeights& result) {
   Weights& weights = lowering.weights();
   const bool transposed = shape.size() == 4;
-  const ir::Tensor& integers = *dequantize.input(0)->constant();
-  result.block_size = integers.shape()[transposed ? 2 : 1];
-  result.is_signed = integers.dtype() == DType::i8;
-  result.layout =
-      weights.find_exact(integers, std::array{WeightLayout::nibbles}).value_or(WeightLayout::bytes);
-  result.packed = weights.request(integers.reshaped(shape), result.layout);
+  const ir::Value* integers = dequantize.input(0);
+  result.block_size = integers->shape()[transposed ? 2 : 1].value();
+  result.is_signed = integers->dtype() == DType::i8;
+  if (const ir::Tensor* bytes = ir::packed_nibbles_of(integers)) {
+    result.layout = WeightLayout::nibbles;
+    result.packed =
+        weights.request(bytes->reshaped({1, shape[1], shape[2] / 2, 1}), WeightLayout::packed_nibbles);
+  } else {
+    result.layout = weights.find_exact(*integers->constant(), std::array{WeightLayout::nibbles})
+                        .value_or(WeightLayout::bytes);
+    result.packed = weights.request(integers->constant()->reshaped(shape), result.layout);
+  }
 
   Ints table = shape;
   table[transposed ? 2 : 0] /= result.block_size;
@@ -120,9 +129,11 @@ std::vector<const ir::Node*> nodes_inside_weights(const ir::Node& node) {
   const std::optional<Ints> shape = packing_shape(node);
   if (!shape) return {};
   if (const ir::Node* cast = widening_of_weights(node)) return {cast};
-  if (const ir::Node* dequantize = dequantize_in_blocks(node, source_sizes(*shape)))
-    return {dequantize, node.input(1)->producer()};
-  return {};
+  const ir::Node* dequantize = dequantize_in_blocks(node, source_sizes(*shape));
+  if (dequantize == nullptr) return {};
+  std::vector<const ir::Node*> nodes = {dequantize, node.input(1)->producer()};
+  if (const ir::Node* unpacking = dequantize->input(0)->producer()) nodes.push_back(unpacking);
+  return nodes;
 }
 
 std::optional<NarrowWeights> request_narrow_weights(Lowering& lowering, const ir::Node& node) {

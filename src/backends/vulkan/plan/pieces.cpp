@@ -101,8 +101,8 @@ bool fits(const Traits& traits, const View& view, size_t slot) {
 void with_four_axes(Views views, int64_t first, int64_t count, const std::function<void(Views)>& visit) {
   Views shared(views.size());
   for (size_t i = 0; i < views.size(); ++i) {
-    shared[i].shape.assign(views[i].shape.begin() + first, views[i].shape.begin() + first + count);
-    shared[i].strides.assign(views[i].strides.begin() + first, views[i].strides.begin() + first + count);
+    shared[i].shape = Ints(views[i].shape.begin() + first, views[i].shape.begin() + first + count);
+    shared[i].strides = Ints(views[i].strides.begin() + first, views[i].strides.begin() + first + count);
   }
   backend::merge_axes(shared, kOuterAxes);
   const int64_t extra = shared[0].rank() - kOuterAxes;

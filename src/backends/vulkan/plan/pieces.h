@@ -11,8 +11,8 @@
 
 namespace sprat::vulkan {
 
+using backend::Ints;
 using backend::View;
-using ir::Ints;
 using Views = std::vector<View>;
 
 /// A kernel's views have so many axes in front, and their columns last.

@@ -16,9 +16,9 @@ constexpr int64_t kBlockBytes = 32 << 20;
 // A transposition reads so many streams at once, and writes whole cache lines.
 constexpr int64_t kStreams = 16;
 
-Ints numbers_of(const WeightLayout& layout) {
-  Ints numbers = {layout.bytes, layout.from.offset, static_cast<int64_t>(layout.from.dtype),
-                  static_cast<int64_t>(layout.dtype)};
+ir::Ints numbers_of(const WeightLayout& layout) {
+  ir::Ints numbers = {layout.bytes, layout.from.offset, static_cast<int64_t>(layout.from.dtype),
+                      static_cast<int64_t>(layout.dtype)};
   for (const Ints* list : {&layout.from.shape, &layout.from.strides, &layout.strides})
     numbers.insert(numbers.end(), list->begin(), list->end());
   return numbers;
@@ -52,7 +52,7 @@ void lay_out(const std::byte* source, const WeightLayout& layout, std::byte* tar
     return copy_checking_signal(source, from.size() * to_width, target);
 
   // The other axes go in the order in which the source lies.
-  Ints order(last);
+  ir::Ints order(last);
   std::iota(order.begin(), order.end(), 0);
   std::erase_if(order, [&](int64_t axis) { return from.shape[axis] == 1; });
   std::ranges::sort(order, {}, [&](int64_t axis) { return std::abs(from.strides[axis]); });

@@ -13,8 +13,8 @@
 
 namespace sprat::vulkan {
 
+using backend::Ints;
 using backend::View;
-using ir::Ints;
 
 /// The elements of `from`, a view of the constant, go where the strides say. The type is the same, or float16
 /// for float32.
@@ -56,7 +56,7 @@ class Weights {
 
   Gpu& gpu_;
   std::mutex mutex_;
-  std::map<std::pair<const std::byte*, Ints>, Location> locations_;
+  std::map<std::pair<const std::byte*, ir::Ints>, Location> locations_;
   std::deque<Block> blocks_;
 };
 

@@ -106,6 +106,8 @@ template <int Rows, int Vectors, bool Partial = false>
 [[gnu::noinline]] void multiply_tiles(const ProductBlock& block, const Band& band) {
   const bool in_registers = fits_registers(block.epilogue);
   const float* next_b = block.next_b ? block.next_b : block.b;
+  const int64_t next_panel_stride =
+      block.next_panel_stride != 0 ? block.next_panel_stride : block.panel_stride;
   for (int64_t s = 0; s < band.strips; ++s) {
     const int64_t row = band.first_row + s * Rows;
     const float* rows[Rows];
@@ -114,7 +116,7 @@ template <int Rows, int Vectors, bool Partial = false>
       rows[r] = block.a + (block.row_offsets ? block.row_offsets[row + r] : (row + r) * block.a_stride);
     }
     const int64_t turn = band.first_strip + s;
-    const int64_t ahead = turn % kTilePanels * block.panel_stride + turn / kTilePanels * band.prefetch_part;
+    const int64_t ahead = turn % kTilePanels * next_panel_stride + turn / kTilePanels * band.prefetch_part;
     for (int64_t column = band.begin; column < band.end; column += Vectors * kLanes) {
       const int64_t start = static_cast<int64_t>(static_cast<uint64_t>(column) / kPanel) * block.panel_stride;
       Tile<Rows, Vectors, Partial> tile(block, row, column);

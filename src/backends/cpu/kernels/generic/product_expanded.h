@@ -4,14 +4,18 @@
 
 #include "backends/cpu/kernels/generic/block_scales.h"
 #include "backends/cpu/kernels/generic/product.h"
+#include "backends/cpu/kernels/generic/quantize.h"
 #include "base/signal.h"
 
 namespace sprat::cpu {
 namespace {
 
-// Enough sums under way for a single row.
-constexpr int kExpandedPanels = kLanes == 4 ? 2 : 4;
 constexpr int64_t kExpandedDepth = 256;
+
+template <Encoding Kind>
+constexpr int64_t kBitsOf = Kind == Encoding::nibbles ? 4
+                            : Kind == Encoding::bytes ? 8
+                                                      : 16;
 
 // The weights at one depth, as `Vectors` vectors from `column` on.
 template <Encoding Kind, int Vectors>
@@ -132,35 +136,42 @@ void multiply_expanding(const NarrowBlock& block) {
       finish({output, 0, 1, column}, how.epilogue);
   }
 
-  alignas(kLineBytes) float expanded[kExpandedPanels][kExpandedDepth * kPanel];
+  constexpr int64_t kWidth = kPanelsOfTile * kPanel;
+  alignas(kLineBytes) float expanded[kPanelsOfTile][kExpandedDepth * kPanel];
   const int64_t depth = block.segments * block.depth;
-  for (; column < block.columns; column += kExpandedPanels * kPanel) {
-    ProductBlock piece = {.rows = block.rows,
-                          .columns = at_most(kExpandedPanels * kPanel, block.columns - column),
-                          .row_offsets = block.row_offsets,
-                          .b = expanded[0],
-                          .panel_stride = kExpandedDepth * kPanel,
-                          .bias = how.bias != nullptr ? how.bias + column : nullptr,
-                          .c = output + column,
-                          .c_stride = how.output_stride};
-    // A piece is some whole segments, or a part of one.
-    for (int64_t first = 0, count = 0; first < depth; first += piece.segments * piece.depth) {
-      if (++count % 32 == 0 && signal_is_due()) return;
-      const int64_t segment = first / block.depth;
-      const int64_t within = first % block.depth;
-      piece.a = static_cast<const float*>(block.a) + within;
-      piece.segment_offsets = block.segment_offsets + segment;
-      piece.depth = at_most(kExpandedDepth, block.depth - within);
-      piece.segments =
-          piece.depth == block.depth ? at_most(kExpandedDepth / block.depth, block.segments - segment) : 1;
-      const int64_t end = first + piece.segments * piece.depth;
+  ProductBlock piece = {.rows = block.rows,
+                        .row_offsets = block.row_offsets,
+                        .b = expanded[0],
+                        .panel_stride = kExpandedDepth * kPanel,
+                        .next_panel_stride = block.panel_bytes / 4,
+                        .c_stride = how.output_stride};
+  // A piece is some whole segments, or a part of one.
+  for (int64_t first = 0, count = 0; column < block.columns && first < depth;
+       first += piece.segments * piece.depth) {
+    if (++count % 4 == 0 && signal_is_due()) return;
+    const int64_t segment = first / block.depth;
+    const int64_t within = first % block.depth;
+    piece.a = static_cast<const float*>(block.a) + within;
+    piece.segment_offsets = block.segment_offsets + segment;
+    piece.depth = at_most(kExpandedDepth, block.depth - within);
+    piece.segments =
+        piece.depth == block.depth ? at_most(kExpandedDepth / block.depth, block.segments - segment) : 1;
+    piece.accumulate = first > 0;
+    const int64_t end = first + piece.segments * piece.depth;
+    const auto source_of = [&](int64_t left, int64_t k) {
+      return block.b + left / kPanel * block.panel_bytes + k * kPanel * kBitsOf<Kind> / 8;
+    };
+    for (int64_t left = column; left < block.columns; left += kWidth) {
+      piece.columns = at_most(kWidth, block.columns - left);
       for (int64_t panel = 0; panel * kPanel < piece.columns; ++panel)
-        expand_panel<Kind>(block, column + panel * kPanel, first, end, expanded[panel]);
-      piece.accumulate = first > 0;
-      if (end == depth) {
-        piece.epilogue = how.epilogue;
-        if (piece.epilogue.residual != nullptr) piece.epilogue.residual += column;
-      }
+        expand_panel<Kind>(block, left + panel * kPanel, first, end, expanded[panel]);
+      const std::byte* next = left + kWidth < block.columns ? source_of(left + kWidth, first)
+                              : end < depth                 ? source_of(column, end)
+                                                            : block.next_b;
+      piece.next_b = reinterpret_cast<const float*>(next);
+      piece.bias = how.bias != nullptr ? how.bias + left : nullptr;
+      piece.c = output + left;
+      if (end == depth) piece.epilogue = moved(how, 0, left).epilogue;
       multiply(piece);
     }
   }
