@@ -11,10 +11,17 @@ from numpy.typing import NDArray
 import engines
 
 TOLERANCE = 1e-4
+BF16_TOLERANCE = 0.1
 
 
 def expected_outputs(model: Path, inputs: engines.Inputs) -> list[NDArray[Any]]:
     return list(engines.start_onnxruntime(threads=0, optimise=False)(str(model))(inputs))
+
+
+def quantized_tolerance(model: Path, inputs: engines.Inputs, expected: list[NDArray[Any]]) -> float:
+    """Roundings compound from layer to layer, so it is twice the gap between two right runs."""
+    run = engines.start_onnxruntime(threads=0, saturate=False)(str(model))
+    return max(TOLERANCE, 2 * relative_error(run(inputs), expected))
 
 
 def relative_error(outputs: Iterable[NDArray[Any]], expected: list[NDArray[Any]]) -> float:

@@ -32,11 +32,11 @@ class Start:
 
 
 class Contestant:
-    def __init__(self, engine: str, folder: Path, threads: int) -> None:
+    def __init__(self, engine: str, folder: Path, threads: int, *, bf16: bool = False) -> None:
         context = multiprocessing.get_context("spawn")
         self._pipe, theirs = context.Pipe()
         self._process = context.Process(
-            target=_serve, args=(theirs, engine, folder, threads), daemon=True
+            target=_serve, args=(theirs, engine, folder, threads, bf16), daemon=True
         )
         self._process.start()
         theirs.close()
@@ -66,11 +66,11 @@ class Contestant:
         return answer
 
 
-def _serve(pipe: Connection, engine: str, folder: Path, threads: int) -> None:
+def _serve(pipe: Connection, engine: str, folder: Path, threads: int, bf16: bool) -> None:
     try:
         with np.load(folder / catalogue.INPUTS_FILE) as archive:
             inputs = dict(archive)
-        load = engines.ENGINES[engine](threads)
+        load = (engines.BF16_ENGINES if bf16 else engines.ENGINES)[engine](threads)
 
         idle_bytes = memory_figure("VmRSS")
         began = time.perf_counter()

@@ -1,8 +1,9 @@
-"""The engines in the race, each at fp32 and set for the lowest latency.
+"""The engines in the race, each set for the lowest latency.
 
 An engine is imported only in the process that runs it, and before the clock starts.
 """
 
+import functools
 import os
 import sys
 from collections.abc import Callable, Iterable
@@ -16,19 +17,22 @@ Run = Callable[[Inputs], Iterable[NDArray[Any]]]
 Load = Callable[[str], Run]
 
 
-def start_sprat(threads: int, cache: Path | None = None) -> Load:
+def start_sprat(threads: int, cache: Path | None = None, *, bf16: bool = False) -> Load:
     import sprat
 
-    return lambda path: sprat.load(path, threads=threads, cache=cache).run
+    precision = "bf16" if bf16 else None
+    return lambda path: sprat.load(path, threads=threads, cache=cache, precision=precision).run
 
 
-def start_onnxruntime(threads: int, *, optimise: bool = True, save_to: Path | None = None) -> Load:
+def start_onnxruntime(threads: int, *, optimise: bool = True, save_to: Path | None = None, saturate: bool = True) -> Load:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 3  # Errors alone.
+    if not saturate:
+        options.add_session_config_entry("session.x64quantprecision", "1")
     if save_to:
         options.optimized_model_filepath = str(save_to)
     if not optimise:
@@ -41,7 +45,7 @@ def start_onnxruntime(threads: int, *, optimise: bool = True, save_to: Path | No
     return load
 
 
-def start_openvino(threads: int, cache: Path | None = None) -> Load:
+def start_openvino(threads: int, cache: Path | None = None, *, bf16: bool = False) -> Load:
     # Without its telemetry package, OpenVINO reports nothing and starts no thread to do so.
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
     import openvino
@@ -52,7 +56,7 @@ def start_openvino(threads: int, cache: Path | None = None) -> Load:
         properties.inference_num_threads: threads,
         properties.hint.performance_mode: properties.hint.PerformanceMode.LATENCY,
         # Its default is bf16 wherever the processor has that.
-        properties.hint.inference_precision: openvino.Type.f32,
+        properties.hint.inference_precision: openvino.Type.bf16 if bf16 else openvino.Type.f32,
     }
     core.set_property("CPU", settings)
     if cache:
@@ -69,4 +73,8 @@ ENGINES: dict[str, Callable[[int], Load]] = {
     "sprat": start_sprat,
     "onnxruntime": start_onnxruntime,
     "openvino": start_openvino,
+}
+BF16_ENGINES: dict[str, Callable[[int], Load]] = {
+    "sprat": functools.partial(start_sprat, bf16=True),
+    "openvino": functools.partial(start_openvino, bf16=True),
 }

@@ -16,6 +16,7 @@ import catalogue
 
 Inputs = dict[str, torch.Tensor]
 
+_ARCHITECTURES = catalogue.ARCHITECTURES | catalogue.VARIANTS
 _FEED_FORWARD_RATIO = 4
 _CALIBRATION_BATCH = 8
 
@@ -33,8 +34,13 @@ class HiddenStates(nn.Module):
 
 def build(architecture: catalogue.Architecture) -> tuple[nn.Module, Inputs]:
     match architecture:
-        case catalogue.PictureClassifier(builder):
-            return torchvision.models.get_model(builder), {"pixels": torch.randn(1, 3, 224, 224)}
+        case catalogue.PictureClassifier(builder, batch, side):
+            pixels = torch.randn(batch, 3, side, side)
+            return torchvision.models.get_model(builder), {"pixels": pixels}
+        case catalogue.TinyChain(operators):
+            steps = (lambda: nn.Linear(16, 16, bias=False), nn.Tanh, lambda: nn.Softmax(-1), nn.ReLU)
+            layers = (steps[index % len(steps)]() for index in range(operators))
+            return nn.Sequential(*layers), {"x": torch.randn(1, 16)}
         case catalogue.TextEncoder():
             return build_text_encoder(architecture)
         case catalogue.SpeechEncoder():
@@ -49,8 +55,9 @@ def build_text_encoder(sizes: catalogue.TextEncoder) -> tuple[nn.Module, Inputs]
         hidden_size=sizes.width,
         num_attention_heads=sizes.heads,
         intermediate_size=_FEED_FORWARD_RATIO * sizes.width,
+        max_position_embeddings=max(sizes.tokens, 512),
     )
-    ids = torch.randint(config.vocab_size, (1, sizes.tokens))
+    ids = torch.randint(config.vocab_size, (sizes.batch, sizes.tokens))
     encoder = transformers.BertModel(config, add_pooling_layer=False)
     return HiddenStates(encoder), {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
 
@@ -127,7 +134,7 @@ def save(network: nn.Module, inputs: Inputs, folder: Path, **export_options: obj
 
 def export(name: str, folder: Path) -> None:
     torch.manual_seed(0)
-    network, inputs = build(catalogue.ARCHITECTURES[name])
+    network, inputs = build(_ARCHITECTURES[name])
     prepare(network, inputs)
     # Both exporters' files are in wide use, and classic networks mostly come from the older one.
     save(network, inputs, folder, dynamo=not has_batch_norms(network))
@@ -136,7 +143,7 @@ def export(name: str, folder: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("names", nargs="+", choices=catalogue.ARCHITECTURES, metavar="name")
+    parser.add_argument("names", nargs="+", choices=_ARCHITECTURES, metavar="name")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")  # The exporters warn of their own deprecations.
     for name in arguments.names:

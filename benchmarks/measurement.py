@@ -24,6 +24,7 @@ class Settings:
     threads: int
     rounds: int
     round_seconds: float
+    bf16: bool = False
 
 
 @dataclass
@@ -32,6 +33,7 @@ class Figures:
     peak_bytes: int
     error: float
     round_medians: list[float] = field(default_factory=list)
+    tolerance: float = accuracy.TOLERANCE
 
     @property
     def latency_seconds(self) -> float:
@@ -39,7 +41,7 @@ class Figures:
 
     @property
     def is_right(self) -> bool:
-        return self.error <= accuracy.TOLERANCE
+        return self.error <= self.tolerance
 
 
 @dataclass
@@ -59,11 +61,15 @@ def measure(folder: Path, settings: Settings) -> Result:
     # This also brings the file into the page cache, for every engine alike.
     expected = accuracy.expected_outputs(model, inputs)
 
+    tolerance = accuracy.BF16_TOLERANCE if settings.bf16 else accuracy.TOLERANCE
+    if folder.name in catalogue.QUANTIZED:
+        tolerance = accuracy.quantized_tolerance(model, inputs, expected)
+
     result = Result(folder.name)
     with contextlib.ExitStack() as stack:
         contestants = {}
         for engine in settings.engines:
-            contestant = Contestant(engine, folder, settings.threads)
+            contestant = Contestant(engine, folder, settings.threads, bf16=settings.bf16)
             stack.callback(contestant.close)
             try:
                 start = contestant.await_start()
@@ -71,7 +77,7 @@ def measure(folder: Path, settings: Settings) -> Result:
                 result.failures[engine] = str(failure)
                 continue
             error = accuracy.relative_error(start.outputs, expected)
-            result.figures[engine] = Figures(start.seconds, start.peak_bytes, error)
+            result.figures[engine] = Figures(start.seconds, start.peak_bytes, error, [], tolerance)
             contestants[engine] = contestant
         _take_turns(contestants, settings, result)
 

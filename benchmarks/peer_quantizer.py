@@ -4,12 +4,14 @@ import contextlib
 import io
 import logging
 import os
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import onnx
 
+import catalogue
 from engines import Inputs
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -56,6 +58,21 @@ def quantize_dynamic(model: Path, output: Path) -> None:
     quantization.quantize_dynamic(
         model, output, op_types_to_quantize=["MatMul", "Gemm"], per_channel=True
     )
+
+
+def quantize_folder(source: Path, target: Path, dynamic: bool) -> None:
+    """A model of the catalogue, calibrated on its own inputs."""
+    logging.getLogger().setLevel(logging.ERROR)
+    target.mkdir(exist_ok=True)
+    model, output = source / catalogue.MODEL_FILE, target / catalogue.MODEL_FILE
+    if dynamic:
+        untyped = onnx.load(model)
+        del untyped.graph.value_info[:]  # The quantiser's own inference contradicts it.
+        quantization.quantize_dynamic(untyped, output)
+    else:
+        with np.load(source / catalogue.INPUTS_FILE) as inputs:
+            quantize_static(model, output, [dict(inputs)], 8, "MinMax")
+    shutil.copy(source / catalogue.INPUTS_FILE, target)
 
 
 def soften_masks(model: Path, output: Path, fill: float) -> bool:

@@ -1,4 +1,4 @@
-"""Race sprat against ONNX Runtime and OpenVINO, at fp32.
+"""Race sprat against ONNX Runtime and OpenVINO.
 
 Each engine runs in its own process, and they take short turns. Latency is the median of the turns'
 medians. "Lead" is the better peer's figure over sprat's. "Of limit" is the model's arithmetic per
@@ -16,6 +16,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import catalogue
+import chart
 import engines
 import measurement
 import report
@@ -55,8 +56,8 @@ def present_models(
     names = arguments.names or list(usual)
     for name in names:
         folder = arguments.folder / name
-        if name not in catalogue.ARCHITECTURES and not catalogue.is_present(folder):
-            known = ", ".join(catalogue.ARCHITECTURES)
+        if name not in catalogue.NAMES and not catalogue.is_present(folder):
+            known = ", ".join(catalogue.NAMES)
             parser.error(f"{folder} lacks model.onnx or inputs.npz; these are exported: {known}")
     try:
         catalogue.export_missing(arguments.folder, names)
@@ -72,12 +73,16 @@ def parse_arguments() -> argparse.Namespace:
     add("--engines", default=",".join(engines.ENGINES), help="(default: %(default)s)")
     add("--rounds", type=positive, default=7, help="turns per engine (default: %(default)s)")
     add("--turn-ms", type=positive, default=300, help="length of a turn (default: %(default)s)")
+    add("--bf16", action="store_true", help="in bfloat16, which ONNX Runtime lacks")
+    add("--chart", type=Path, metavar="FILE", help="draw the leads there, as SVG")
     arguments = parser.parse_intermixed_args()
 
     arguments.engines = list(dict.fromkeys(arguments.engines.split(",")))
     for engine in arguments.engines:
         if engine not in engines.ENGINES:
             parser.error(f"no engine is named {engine!r}; there are {', '.join(engines.ENGINES)}")
+    if arguments.bf16:
+        arguments.engines = [name for name in arguments.engines if name in engines.BF16_ENGINES]
     arguments.names = present_models(parser, arguments, catalogue.ARCHITECTURES)
     return arguments
 
@@ -90,20 +95,21 @@ def processor_name() -> str:
 def main() -> None:
     arguments = parse_arguments()
     settings = measurement.Settings(
-        arguments.engines, arguments.threads, arguments.rounds, arguments.turn_ms / 1e3
+        arguments.engines, arguments.threads, arguments.rounds, arguments.turn_ms / 1e3, arguments.bf16
     )
 
     limit = _core.measure_peak_gflops(settings.threads)
-    print(
-        f"{processor_name()} ({_core.cpu_isa()}); threads: {settings.threads}; "
-        f"measured limit: {limit:.0f} GFLOP/s\n"
-    )
+    machine = f"{processor_name()} ({_core.cpu_isa()}); threads: {settings.threads}"
+    print(f"{machine}; measured limit: {limit:.0f} GFLOP/s\n")
     print(*report.header(), sep="\n", flush=True)
     results = []
     for name in arguments.names:
         results.append(measurement.measure(arguments.folder / name, settings))
         print(*report.rows(results[-1], limit), sep="\n", flush=True)
     print("", *report.summary(results), sep="\n")
+    if arguments.chart and (leads := report.leads_in(results)):
+        title = f"Speed over the better of ONNX Runtime and OpenVINO. {machine}"
+        chart.write(arguments.chart, title, leads)
 
     if "sprat" in settings.engines:
         sys.exit(not all("sprat" in r.figures and r.figures["sprat"].is_right for r in results))

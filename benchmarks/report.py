@@ -3,6 +3,7 @@
 import statistics
 from collections.abc import Callable, Sequence
 
+import catalogue
 from measurement import Figures, Result
 
 # A title and a width for each column. The first two align left.
@@ -53,17 +54,29 @@ def rows(result: Result, limit_gflops: float) -> list[str]:
 
 
 def lead(result: Result, measure: Callable[[Figures], float]) -> float | None:
-    """The best peer's figure over sprat's. Only engines with right outputs count."""
-    right = {engine: measure(f) for engine, f in result.figures.items() if f.is_right}
+    """The best peer's figure over sprat's. Only engines with right outputs count.
+
+    On a quantised model every peer counts, though without VNNI their sums saturate.
+    """
+    right = {
+        engine: measure(figures)
+        for engine, figures in result.figures.items()
+        if figures.is_right or (engine != "sprat" and result.model in catalogue.QUANTIZED)
+    }
     ours = right.pop("sprat", None)
     return min(right.values()) / ours if ours and right else None
+
+
+def leads_in(
+    results: Sequence[Result], measure: Callable[[Figures], float] = _MEASURES["latency"]
+) -> dict[str, float]:
+    return {r.model: ahead for r in results if (ahead := lead(r, measure)) is not None}
 
 
 def summary(results: Sequence[Result]) -> list[str]:
     lines = []
     for title, measure in _MEASURES.items():
-        leads = {r.model: ahead for r in results if (ahead := lead(r, measure)) is not None}
-        if leads:
+        if leads := leads_in(results, measure):
             worst = min(leads, key=leads.__getitem__)
             lines.append(
                 f"Lead over the better peer in {title}: "

@@ -1,4 +1,16 @@
-find_package(GTest REQUIRED)
+if(CMAKE_CROSSCOMPILING)
+  # Debian's libraries are for the machine that builds, but it has their source too.
+  set(INSTALL_GTEST OFF)
+  add_subdirectory(/usr/src/googletest googletest EXCLUDE_FROM_ALL)
+  foreach(library gtest gmock gtest_main)
+    set_target_properties(${library} PROPERTIES UNITY_BUILD OFF COMPILE_OPTIONS "-O0;-w")
+    if(NOT TARGET GTest::${library})
+      add_library(GTest::${library} ALIAS ${library})
+    endif()
+  endforeach()
+else()
+  find_package(GTest REQUIRED)
+endif()
 
 # Tests spend their time in the library, so they themselves are built for a quick build.
 add_compile_options(-O0)

@@ -108,6 +108,19 @@ std::vector<Conv> conv_kinds() {
   };
 }
 
+TEST_P(EveryBackend, WidensAPictureAndThenFiltersEachChannel) {
+  for (const char* window : {"strides=[1,1] dilations=[1,1] before=[1,1] after=[1,1]",
+                             "strides=[4,2] dilations=[2,1] before=[7,0] after=[0,2]"}) {
+    GraphText g;
+    const std::string x = g.input({2, 26, 19, 2});
+    const std::string wide =
+        g.node("conv strides=[1,1] dilations=[1,1] before=[0,0] after=[0,0] channels_last=true",
+               {x, g.constant({139, 2, 1, 1}), g.constant({139})});
+    check({.text = g.finish({g.node(cat("conv groups=139 channels_last=true ", window),
+                                    {g.node("clamp low=0", {wide}), g.constant({139, 1, 3, 3})})})});
+  }
+}
+
 TEST_P(EveryBackend, ConvPointwise) {
   int64_t turn = 0;
   for (const int64_t filters : {1, 5, 16, 17, 63, 65}) {

@@ -23,7 +23,8 @@ def normal_samples(*shape, count=4, seed=100):
 
 def decibels(actual, expected):
     expected = np.asarray(expected, float)
-    return 10 * np.log10(np.square(expected).sum() / np.square(actual - expected).sum())
+    with np.errstate(divide="ignore"):
+        return 10 * np.log10(np.square(expected).sum() / np.square(actual - expected).sum())
 
 
 def floats(values):

@@ -4,6 +4,7 @@ import math
 import subprocess
 import sys
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import onnx
@@ -42,6 +43,14 @@ def test_three_engines_race(folder):
     assert [row[2].strip() for row in rows] == ["sprat", "onnxruntime", "openvino"]
     assert all(float(row[8]) <= accuracy.TOLERANCE for row in rows)
     assert "Lead over the better peer in latency" in finished.stdout
+
+
+def test_a_race_in_bf16_draws_a_chart_whose_names_stay_text(folder):
+    add_model("<a&b>", LAYER, random(4, 7), w=LAYER_WEIGHT)
+    finished = race("<a&b>", "--bf16", "--chart", "leads.svg")
+    assert finished.returncode == 0, finished.stderr
+    assert "onnxruntime" not in finished.stdout
+    assert "<a&b>" in [element.text for element in ElementTree.parse("leads.svg").getroot()]
 
 
 def test_a_model_that_sprat_refuses_fails_the_race(folder):

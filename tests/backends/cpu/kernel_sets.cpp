@@ -1,6 +1,7 @@
 // The AVX-512 kernels, compiled for any processor by way of SIMDe.
 #include "backends/cpu/kernel_sets.h"
 
+#if defined(__x86_64__)
 #include <simde/x86/avx512/madd.h>
 #include <simde/x86/avx512/maddubs.h>
 #include <simde/x86/avx512/max.h>
@@ -94,6 +95,7 @@ struct BfloatDot : PlainDot<BfloatDot> {
 
 }  // namespace
 }  // namespace sprat::cpu
+#endif
 
 namespace sprat::testing {
 

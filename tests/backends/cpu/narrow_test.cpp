@@ -1,6 +1,7 @@
 // Weights of 16 bits or fewer, on every instruction set and each extension of one.
 #include <gmock/gmock.h>
 
+#include <bit>
 #include <cmath>
 #include <random>
 
@@ -313,6 +314,25 @@ std::string product_of_halves(std::string_view dtype, int64_t rows, const Ints& 
       g.node("cast to=float32", {g.constant(weight, dtype, steps_for(weight, -200, 200, 1.0F / 128))});
   const std::string y = g.node(transposed ? "matmul transpose_b=true" : "matmul", {x, w});
   return g.finish({g.epilogue(y, {rows, weight[transposed ? 0 : 1]}, 1, {"bias", "residual", "tanh"})});
+}
+
+TEST_P(EveryCpu, CastsEveryHalfAndEveryTieBetweenTwo) {
+  std::vector<uint16_t> halves;
+  std::vector<float> floats = {65520, 65519.99F, 1e9F, INFINITY, 1e-30F};
+  for (uint16_t bits = 0; bits <= 0x7C00; ++bits) {
+    halves.push_back(bits % 3 == 0 ? bits | 0x8000 : bits);
+    const auto value = static_cast<float>(std::bit_cast<Float16>(bits));
+    const float tie =
+        (value + static_cast<float>(std::bit_cast<Float16>(static_cast<uint16_t>(bits + 1)))) / 2;
+    if (bits < 0x7BFF) floats.insert(floats.end(), {-tie, std::nextafter(tie, bits % 2 == 0 ? INFINITY : 0)});
+  }
+  GraphText g;
+  const std::string narrow = g.input({std::ssize(halves)}, "float16");
+  const std::string wide = g.input({std::ssize(floats)});
+  check({.text = g.finish({g.node("cast to=float32", {narrow}), g.node("cast to=float16", {wide})}),
+         .match = Match::bits,
+         .inputs = {ir::Tensor::copy_of(DType::f16, {std::ssize(halves)}, std::as_bytes(std::span(halves))),
+                    ir::Tensor::of({std::ssize(floats)}, floats)}});
 }
 
 TEST_P(EveryCpu, WidensHalvesAsItMultiplies) {

@@ -61,6 +61,18 @@ TEST(CpuSteps, AProductThatIsAlsoAnOutputKeepsItsValue) {
               ElementsAre("matmul", "clamp"));
 }
 
+TEST(CpuSteps, ALargeMobileBlockNeverHoldsItsWidePicture) {
+  constexpr std::string_view kBlock = R"(graph (%x: float32[1,56,56,8]) {
+    %w = constant float32[96,8,1,1] random(1)
+    %d = constant float32[96,1,3,3] random(2)
+    %wide = conv(%x, %w) strides=[1,1] dilations=[1,1] before=[0,0] after=[0,0] channels_last=true
+    %active = hard_swish(%wide)
+    %y = conv(%active, %d) groups=96 strides=[2,2] dilations=[1,1] before=[1,1] after=[1,1] channels_last=true
+    return %y })";
+  EXPECT_THAT(kernels_of(kBlock), ElementsAre("conv+depthwise"));
+  EXPECT_LT(compile(kBlock)->part(0).bind({}, 1)->workspace_bytes(), 4 * 56 * 96 * sizeof(float));
+}
+
 TEST(CpuSteps, AChainIsOnePassButABroadcastOperandIsComputedOnce) {
   EXPECT_THAT(kernels_of(R"(graph (%x: float32[64,8], %r: float32[1,8]) {
     %e = exp(%r)
