@@ -79,6 +79,9 @@ class BoundPart {
   virtual std::vector<StepInfo> steps() const = 0;
   /// Allocates nothing. A fault in the data throws invalid_input, naming the node.
   virtual void run(const RunArguments& arguments) = 0;
+  /// Becomes what its part would bind for these sizes, where that is quicker than binding anew. If it gives
+  /// false or throws, it is good for nothing but to be destroyed.
+  virtual bool rebind(const ir::Bindings& /*sizes*/) { return false; }
 };
 
 /// A compiled graph with its packed weights. Immutable, and safe from any thread.

@@ -27,6 +27,7 @@ struct View {
   int64_t rank() const { return static_cast<int64_t>(shape.size()); }
   int64_t size() const { return product(shape); }
   bool is_dense() const;
+  bool operator==(const View&) const = default;
 
   /// Nothing if no strides can express it.
   std::optional<View> reshaped(const Ints& new_shape) const;

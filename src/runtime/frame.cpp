@@ -171,7 +171,8 @@ void Frame::check_sizes(std::span<const SlotId> ids, const Control* control) con
 StagePlan& Frame::plan_for(const Stage& stage, PlanCache& plans) {
   if (StagePlan* plan = plans.find(machine_.sizes)) return *plan;
   try {
-    return plans.keep(plan_stage(machine_.program, routine_, stage, machine_.sizes, machine_.pool.threads()));
+    return plans.keep(plan_stage(machine_.program, routine_, stage, machine_.sizes, machine_.pool.threads(),
+                                 plans.make_room()));
   } catch (const Error& error) {
     fail(error.code(), error.what(), "; ", machine_.describe_inputs());
   }

@@ -26,7 +26,7 @@ StagePlan::Result size_result(const Routine& routine, SlotId id, const ir::Bindi
 }  // namespace
 
 StagePlan plan_stage(const Program& program, const Routine& routine, const Stage& stage,
-                     const ir::Bindings& sizes, int threads) {
+                     const ir::Bindings& sizes, int threads, StagePlan spare) {
   for (const ir::Requirement& requirement : stage.requirements) requirement.check(sizes);
   for (const PartCall& call : stage.calls) {
     for (const ir::Requirement& condition : call.conditions) condition.check(sizes);
@@ -55,7 +55,13 @@ StagePlan plan_stage(const Program& program, const Routine& routine, const Stage
     for (const SlotId id : stage.calls[time].outputs) add_result(id, time);
   }
   for (int64_t time = 0; time < calls; ++time) {
-    plan.calls.push_back({program.parts()[stage.calls[time].part].part->bind(sizes, threads)});
+    std::unique_ptr<backend::BoundPart> part =
+        spare.calls.empty() ? nullptr : std::move(spare.calls[time].part);
+    if (part == nullptr || !part->rebind(sizes)) {
+      part.reset();
+      part = program.parts()[stage.calls[time].part].part->bind(sizes, threads);
+    }
+    plan.calls.push_back({std::move(part)});
     lifetimes.push_back({plan.calls.back().part->workspace_bytes(), time, time});
   }
 
@@ -82,11 +88,16 @@ StagePlan* PlanCache::find(const ir::Bindings& sizes) {
   return nullptr;
 }
 
+StagePlan PlanCache::make_room() {
+  if (entries_.size() < kCapacity) return {};
+  const auto stalest = std::ranges::min_element(entries_, {}, &Entry::last_use);
+  StagePlan plan = std::move(stalest->plan);
+  entries_.erase(stalest);
+  return plan;
+}
+
 StagePlan& PlanCache::keep(StagePlan plan) {
-  const auto staler = [](const Entry& a, const Entry& b) { return a.last_use < b.last_use; };
-  Entry entry = {key_, std::move(plan), ++uses_};
-  if (entries_.size() < kCapacity) return entries_.emplace_back(std::move(entry)).plan;
-  return (*std::min_element(entries_.begin(), entries_.end(), staler) = std::move(entry)).plan;
+  return entries_.emplace_back(Entry{key_, std::move(plan), ++uses_}).plan;
 }
 
 }  // namespace sprat::runtime

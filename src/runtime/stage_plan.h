@@ -30,9 +30,10 @@ struct StagePlan {
   int64_t scratch_bytes = 0;
 };
 
-/// Checks the stage's requirements, then that its results fit in memory, and binds its parts.
+/// Checks the stage's requirements, then that its results fit in memory, and binds its parts. It may use
+/// up those of `spare`, a plan of the same stage and threads.
 StagePlan plan_stage(const Program& program, const Routine& routine, const Stage& stage,
-                     const ir::Bindings& sizes, int threads);
+                     const ir::Bindings& sizes, int threads, StagePlan spare = {});
 
 /// The plans of one stage for the sizes that it met last.
 class PlanCache {
@@ -44,7 +45,9 @@ class PlanCache {
 
   /// Null if there is none for these sizes. It allocates nothing.
   StagePlan* find(const ir::Bindings& sizes);
-  /// Keeps the plan for the sizes of the last find(), in place of the one unused for longest.
+  /// If it is full, gives up the plan unused for longest. Else the result is empty.
+  StagePlan make_room();
+  /// Keeps the plan for the sizes of the last find(), after make_room().
   StagePlan& keep(StagePlan plan);
   void clear() { entries_ = std::vector<Entry>(); }
 

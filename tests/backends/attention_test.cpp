@@ -36,6 +36,25 @@ Case case_of(const Attention& a) {
           .tolerance = 4e-6};
 }
 
+TEST_P(EveryBackend, DecodesAtMoreLengthsThanASessionKeepsPlansFor) {
+  std::vector<ir::Ints> runs(40);
+  for (int64_t step = 0; step < 40; ++step) runs[step] = {step * 7 % 37};
+  for (const char* outputs : {"%y, %keys, %s", "%y, %after"}) {
+    check({.text = cat(R"(graph (%x: float32[1,16], %past: float32[s0,16]) {
+    %w = constant float32[16,16] random(1)
+    %q = matmul(%x, %w)  %t = tanh(%x)  %k = matmul(%t, %w)
+    %keys = concat(%past, %k) axis=0
+    %a = attention(%q, %keys, %keys)
+    %last = slice(%keys) starts=[s0,0] sizes=[1,16] steps=[1,1]  %after = tanh(%last)
+    %h = matmul(%a, %w)  %n = softmax(%h) axis=1  %m = matmul(%n, %w)  %o = softmax(%m) axis=1  %y = matmul(%o, %w)
+    %s = reduce(%keys) axes=[0]
+    return )",
+                       outputs, " }"),
+           .runs = runs,
+           .needs_fp32 = true});
+  }
+}
+
 TEST_P(EveryBackend, AttentionOfEveryEdgeOfATile) {
   const Ints depths = {1, 3, 8, 16, 17, 32, 64, 65};
   const Ints value_depths = {1, 5, 15, 16, 33, 64, 67};

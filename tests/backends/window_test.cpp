@@ -108,6 +108,23 @@ std::vector<Conv> conv_kinds() {
   };
 }
 
+TEST_P(EveryBackend, ConvolvesLongSequencesOfManyChannels) {
+  for (const auto& [taps, dilation] : {std::pair<int64_t, int64_t>{4, 1}, {7, 5}, {11, 3}}) {
+    GraphText g;
+    const std::string x = g.input({2, 400, 25});
+    const int64_t reach = (taps - 1) * dilation;
+    const int64_t filters = taps == 4 ? 70 : 20;
+    const std::string y = g.node(cat("conv channels_last=true strides=[1] dilations=[", dilation,
+                                     "] before=[", reach - 1, "] after=[2]"),
+                                 {x, g.constant({filters, 25, taps})});
+    const std::string text =
+        g.finish({g.epilogue(y, {2, 401, filters}, 2, {"bias", "residual", "clamp low=-1"})});
+    check({.text = text});
+    if (taps == 7 && !GetParam().is_gpu)
+      check({.text = text, .inputs = {sprinkled({2, 400, 25}, 6007, {INFINITY, NAN})}, .needs_fp32 = true});
+  }
+}
+
 TEST_P(EveryBackend, WidensAPictureAndThenFiltersEachChannel) {
   for (const char* window : {"strides=[1,1] dilations=[1,1] before=[1,1] after=[1,1]",
                              "strides=[4,2] dilations=[2,1] before=[7,0] after=[0,2]"}) {

@@ -8,31 +8,52 @@
 namespace sprat::cpu {
 
 Binder::Binder(const LoweredPart& part, const KernelSet& kernels, const Weights& weights,
-               const ir::Bindings& sizes, int threads)
+               const ir::Bindings& sizes, int threads, Schedule& schedule)
     : part_(part),
       kernels_(kernels),
       weights_(weights),
       sizes_(sizes),
       threads_(threads),
-      views_(part.types.size()) {}
+      schedule_(&schedule),
+      places_(part.types.size()) {}
 
-std::unique_ptr<Schedule> Binder::bind(const LoweredPart& part, const KernelSet& kernels,
-                                       const Weights& weights, const ir::Bindings& sizes, int threads) {
-  Binder binder(part, kernels, weights, sizes, threads);
-  Schedule& schedule = *binder.schedule_;
-  for (int64_t index = 0; const Slot slot : part.inputs) {
-    binder.define(slot, binder.whole_buffer(schedule.add_input(index++), slot));
+void Binder::bind_inputs() {
+  for (int64_t index = 0; const Slot slot : part_.inputs)
+    restore(slot, whole_buffer(schedule_->add_input(index++), slot));
+}
+
+void Binder::bind_constants() {
+  for (const auto& [slot, weight] : part_.constants)
+    restore(slot, whole_buffer(schedule_->add_constant(weights_.bytes(weight)), slot));
+}
+
+void Binder::restore(Slot slot, const View& view) {
+  View*& place = places_[static_cast<size_t>(slot)];
+  if (place == nullptr) {
+    place = &views_.emplace_back(view);
+  } else {
+    *place = view;
   }
-  for (const auto& [slot, weight] : part.constants) {
-    binder.define(slot, binder.whole_buffer(schedule.add_constant(weights.bytes(weight)), slot));
+}
+
+const View& Binder::view(Slot slot) const {
+  const View* place = places_[static_cast<size_t>(slot)];
+  if (place == nullptr) throw NoView();
+  if (ir::is_static(type(slot).shape)) {
+    trace_.read.emplace_back(slot, *place);
+  } else {
+    trace_.is_dynamic = true;
   }
-  for (const Step& step : part.steps) binder.bind_step(step);
-  binder.bind_outputs();
-  schedule.finish();
-  return std::move(binder.schedule_);
+  return *place;
+}
+
+void Binder::define(Slot slot, const View& view) {
+  if (ir::is_static(type(slot).shape)) trace_.defined.emplace_back(slot, view);
+  restore(slot, view);
 }
 
 Ints Binder::evaluate(const ir::Shape& shape) const {
+  trace_.is_dynamic = trace_.is_dynamic || !ir::is_static(shape);
   Ints sizes(shape.size());
   for (size_t axis = 0; axis < shape.size(); ++axis) sizes[axis] = shape[axis].evaluate(sizes_);
   return sizes;
@@ -56,12 +77,10 @@ void Binder::bind_step(const Step& step) {
 }
 
 void Binder::bind_outputs() {
-  std::vector<ir::Origin> origins(views_.size());
-  for (const Step& step : part_.steps) origins[static_cast<size_t>(step.result)] = step.origin;
   for (int64_t index = 0; const Slot slot : part_.outputs) {
     const View& result = view(slot);
     if (!schedule_->redirect_to_output(result, index)) {
-      origin_ = origins[static_cast<size_t>(slot)];
+      origin_ = part_.output_origins[index];
       const View output = allocate(result.shape, result.dtype);
       schedule_->redirect_to_output(output, index);
       emit_copy(*this, result, output);
@@ -94,6 +113,7 @@ View Binder::rows(Slot slot) {
 }
 
 View Binder::defer(Slot slot, RowSource source) {
+  trace_.is_entangled = true;
   source.origin = origin_;
   deferred_[slot] = std::move(source);
   return whole_buffer(-1, slot);
@@ -102,6 +122,7 @@ View Binder::defer(Slot slot, RowSource source) {
 std::optional<RowSource> Binder::take_deferred(Slot slot) {
   auto entry = deferred_.extract(slot);
   if (entry.empty()) return std::nullopt;
+  trace_.is_entangled = true;
   origin_ = entry.mapped().origin.merged(origin_);
   return std::move(entry.mapped());
 }

@@ -1,6 +1,8 @@
 // What a step uses to turn itself into calls, once sizes are known.
 #pragma once
 
+#include <deque>
+#include <exception>
 #include <functional>
 #include <map>
 #include <memory>
@@ -38,6 +40,8 @@ struct LoweredPart {
   std::vector<Slot> inputs;
   std::vector<Step> steps;
   std::vector<Slot> outputs;
+  /// By output: that of its step, if it has one.
+  std::vector<ir::Origin> output_origins;
   /// By output; see Part::input_extended_by.
   std::vector<std::optional<size_t>> extended_inputs;
 };
@@ -54,18 +58,42 @@ struct RowSource {
 
 class Binder {
  public:
-  static std::unique_ptr<Schedule> bind(const LoweredPart& part, const KernelSet& kernels,
-                                        const Weights& weights, const ir::Bindings& sizes, int threads);
+  Binder(const LoweredPart& part, const KernelSet& kernels, const Weights& weights, const ir::Bindings& sizes,
+         int threads, Schedule& schedule);
+
+  // A whole part is these, in this order.
+  void bind_inputs();
+  void bind_constants();
+  void bind_step(const Step& step);
+  void bind_outputs();
+
+  /// What was done since it was last cleared. Only slots of static shape are listed.
+  struct Trace {
+    /// Whether it looked at a size that can change.
+    bool is_dynamic = false;
+    /// Whether it left something to another step, or took it from one, besides a view.
+    bool is_entangled = false;
+    std::vector<std::pair<Slot, View>> read;
+    std::vector<std::pair<Slot, View>> defined;
+  };
+  Trace& trace() { return trace_; }
+  /// Gives a slot its view without a trace.
+  void restore(Slot slot, const View& view);
+  /// Thrown for a slot that has none.
+  struct NoView : std::exception {};
 
   const KernelSet& kernels() const { return kernels_; }
   const Weights& weights() const { return weights_; }
   int threads() const { return threads_; }
-  const ir::Bindings& sizes() const { return sizes_; }
+  const ir::Bindings& sizes() const {
+    trace_.is_dynamic = true;
+    return sizes_;
+  }
   Ints evaluate(const ir::Shape& shape) const;
   Ints shape(Slot slot) const { return evaluate(type(slot).shape); }
 
-  const View& view(Slot slot) const { return views_[static_cast<size_t>(slot)]; }
-  void define(Slot slot, View view) { views_[static_cast<size_t>(slot)] = std::move(view); }
+  const View& view(Slot slot) const;
+  void define(Slot slot, const View& view);
 
   /// Dense, and alive from the first call that names it to the last.
   View allocate(const Ints& shape, DType dtype = DType::f32);
@@ -81,27 +109,29 @@ class Binder {
   std::optional<RowSource> take_deferred(Slot slot);
 
   /// Steps that need the same thing of a slot compute it once, and keep it here.
-  View& shared_for(Slot slot) { return shared_[slot]; }
+  View& shared_for(Slot slot) {
+    trace_.is_entangled = true;
+    return shared_[slot];
+  }
 
   /// Adds a call, which may touch only `operands` and packed weights.
   void emit(std::string kernel, const std::vector<View>& operands, Call call, int64_t flops = 0);
   void emit_reference(std::string kernel, const std::vector<View>& operands, Call call);
 
  private:
-  Binder(const LoweredPart& part, const KernelSet& kernels, const Weights& weights, const ir::Bindings& sizes,
-         int threads);
   const ir::TensorType& type(Slot slot) const { return part_.types[static_cast<size_t>(slot)]; }
   View whole_buffer(int64_t buffer, Slot slot) const;
-  void bind_step(const Step& step);
-  void bind_outputs();
 
   const LoweredPart& part_;
   const KernelSet& kernels_;
   const Weights& weights_;
   const ir::Bindings& sizes_;
   int threads_;
-  std::unique_ptr<Schedule> schedule_ = std::make_unique<Schedule>();
-  std::vector<View> views_;
+  Schedule* schedule_;
+  // By slot, into `views_`.
+  std::vector<View*> places_;
+  std::deque<View> views_;
+  mutable Trace trace_;
   std::map<Slot, RowSource> deferred_;
   std::map<Slot, View> shared_;
   ir::Origin origin_;

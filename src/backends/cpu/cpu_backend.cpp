@@ -1,5 +1,6 @@
 #include "backends/cpu/cpu_backend.h"
 
+#include "backends/cpu/bound_part.h"
 #include "backends/cpu/fusion.h"
 #include "backends/cpu/lowering.h"
 #include "backends/cpu/ops/elementwise.h"
@@ -74,7 +75,7 @@ class CpuPart final : public backend::Part {
       : part_(std::move(part)), kernels_(kernels), weights_(weights) {}
 
   std::unique_ptr<backend::BoundPart> bind(const ir::Bindings& sizes, int threads) const override {
-    return Binder::bind(part_, kernels_, weights_, sizes, threads);
+    return bind_part(part_, kernels_, weights_, sizes, threads);
   }
 
   std::optional<size_t> input_extended_by(size_t output) const override {

@@ -56,6 +56,9 @@ void Lowering::add_step(const ir::Value* result, ir::Origin origin, BindFunction
 
 LoweredPart Lowering::finish() && {
   part_.outputs = slots(graph_.outputs());
+  std::vector<ir::Origin> origins(part_.types.size());
+  for (const Step& step : part_.steps) origins[static_cast<size_t>(step.result)] = step.origin;
+  for (const Slot slot : part_.outputs) part_.output_origins.push_back(origins[static_cast<size_t>(slot)]);
   for (const ir::Value* output : graph_.outputs())
     part_.extended_inputs.push_back(input_at_start_of(output, graph_.inputs()));
   weights_.end_part();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <vector>
 
 #include "backend/arena_plan.h"
@@ -31,7 +32,7 @@ class Frame {
 
 using Call = std::function<void(const Frame&)>;
 
-class Schedule final : public backend::BoundPart {
+class Schedule {
  public:
   // Each gives a buffer's number.
   int64_t add_input(int64_t index);
@@ -44,22 +45,40 @@ class Schedule final : public backend::BoundPart {
   /// A temporary is alive from the first call that names it to the last.
   void add_call(backend::StepInfo info, std::span<const View> operands, Call call);
 
+  /// How much had been added.
+  struct Mark {
+    size_t buffers = 0;
+    size_t calls = 0;
+    bool operator==(const Mark&) const = default;
+  };
+  Mark mark() const { return next_; }
+  /// What is added from now on takes the place of what was added from `mark` on. Each call must name the
+  /// buffers that it named before, or else deviates() is true.
+  void rewind(Mark mark) { next_ = mark; }
+  bool deviates() const { return deviates_; }
+  /// Undoes each redirect_to_output.
+  void restore_temporaries();
+
   /// Plans the workspace, once all calls are in.
   void finish();
 
-  int64_t workspace_bytes() const override { return workspace_bytes_; }
-  std::vector<backend::StepInfo> steps() const override { return infos_; }
-  void run(const backend::RunArguments& arguments) override;
+  int64_t workspace_bytes() const { return workspace_bytes_; }
+  std::vector<backend::StepInfo> steps() const { return infos_; }
+  void run(const backend::RunArguments& arguments);
 
  private:
-  enum class Home : uint8_t { input, output, constant, workspace };
+  enum class Home : uint8_t { input, constant, workspace };
 
   struct Buffer {
     Home home = Home::workspace;
-    /// The input's or output's index, or the offset in the workspace.
+    /// The input's index, or the offset in the workspace.
     int64_t place = 0;
+    /// The output whose place a temporary takes, if any.
+    std::optional<int64_t> output;
     const std::byte* constant = nullptr;
     backend::Lifetime lifetime;
+    /// The cache lines that it has in the workspace.
+    int64_t planned_lines = -1;
   };
 
   struct Operand {
@@ -78,6 +97,8 @@ class Schedule final : public backend::BoundPart {
   std::vector<int64_t> first_operands_;
   std::vector<std::byte*> addresses_;
   int64_t workspace_bytes_ = 0;
+  Mark next_;
+  bool deviates_ = false;
 };
 
 }  // namespace sprat::cpu

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstring>
 
+#include "backends/cpu/kernels/line_transform.h"
 #include "backends/cpu/kernels/narrow_block.h"
 #include "base/arithmetic.h"
 #include "base/signal.h"
@@ -14,9 +15,10 @@ namespace {
 
 using backend::Packing;
 
-constexpr std::array<std::string_view, 13> kLayoutNames = {
-    "plain",  backend::kDenseLayout, "matrix",  "filters", "depthwise", "winograd2",     "winograd4",
-    "halves", "single_bytes",        "bfloats", "bytes",   "nibbles",   "packed_nibbles"};
+constexpr std::array<std::string_view, 14> kLayoutNames = {
+    "plain",     backend::kDenseLayout, "matrix", "filters",      "depthwise", "winograd2",
+    "winograd4", "winograd_line",       "halves", "single_bytes", "bfloats",   "bytes",
+    "nibbles",   "packed_nibbles"};
 // Far above any vector's lanes, and low enough that rounding a size up to it cannot overflow.
 constexpr int64_t kWidestPanel = 1024;
 constexpr int64_t kLaneBytes = sizeof(float);
@@ -63,6 +65,8 @@ FilterSizes filter_sizes(WeightLayout layout, const ir::Ints& shape) {
   if (layout == WeightLayout::depthwise) return {.filters = shape[0], .taps = shape[1]};
   if (is_winograd(layout)) return {.filters = shape[0], .channels = shape[1], .taps = points_of(layout)};
   const FilterSizes sizes = source_sizes(shape);
+  if (layout == WeightLayout::winograd_line)
+    return {sizes.groups, sizes.filters, sizes.channels, kLinePoints * divide_up(sizes.taps, kLineSide)};
   if (!is_narrow(layout)) return sizes;
   return {sizes.groups, sizes.filters, lines_of(layout, sizes.channels * sizes.taps)};
 }
@@ -136,7 +140,7 @@ bool serves_as(const Packing& stored, const Packing& wanted) {
 }
 
 bool can_repack(const Packing& from, const Packing& to) {
-  const auto only_moves = [](WeightLayout layout) { return !is_winograd(layout) && !is_narrow(layout); };
+  const auto only_moves = [](WeightLayout layout) { return layout < WeightLayout::winograd2; };
   if (only_moves(layout_of(from)) && only_moves(layout_of(to))) return true;
   return from.layout == to.layout && from.shape == to.shape;
 }

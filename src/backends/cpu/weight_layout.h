@@ -25,6 +25,8 @@ enum class WeightLayout : uint8_t {
   /// From [filter][channel][3][3] to [panel][point][channel][kPanel], for tiles of side 2 and of side 4.
   winograd2,
   winograd4,
+  /// From [1][filter][channel][tap] to [panel][point][four taps][channel][kPanel]; see line_transform.h.
+  winograd_line,
 
   // The narrow layouts start from [depth][columns], or from [group][filter][channel][tap] with the tap as the
   // outer part of the depth. Each is [group][panel][line][kPanel], with zeros for what is missing and

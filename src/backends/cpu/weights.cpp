@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "backends/cpu/kernels/line_transform.h"
 #include "backends/cpu/pack_narrow.h"
 #include "backends/cpu/parallel.h"
 #include "base/arithmetic.h"
@@ -81,6 +82,33 @@ void pack_winograd(const KernelSet& kernels, ThreadPool& pool, const ir::Tensor&
   });
 }
 
+void pack_winograd_line(const KernelSet& kernels, ThreadPool& pool, const ir::Tensor& source, float* packed) {
+  const int64_t filters = source.shape()[1];
+  const int64_t channels = source.shape()[2];
+  const int64_t taps = source.shape()[3];
+  const int64_t runs = divide_up(taps, kLineSide);
+  const int64_t point_floats = runs * channels * kPanel;
+  const auto pack_run = [&](int64_t panel, int64_t run, int64_t channel) {
+    float rows[kLineSide][kPanel] = {};
+    const int64_t first = (panel * kPanel * channels + channel) * taps + run * kLineSide;
+    pack_panel(kernels, source.bytes().data() + first * kFloat,
+               std::min<int64_t>(kLineSide, taps - run * kLineSide), 1,
+               std::min(kPanel, filters - panel * kPanel), channels * taps, rows[0]);
+    for (int point = 0; point < kLinePoints; ++point) {
+      const float* factors = kLine.filter[point];
+      float* to = packed + (panel * kLinePoints + point) * point_floats + (run * channels + channel) * kPanel;
+      for (int64_t i = 0; i < kPanel; ++i)
+        to[i] = factors[0] * rows[0][i] + factors[1] * rows[1][i] + factors[2] * rows[2][i] +
+                factors[3] * rows[3][i];
+    }
+  };
+  for_ranges(pool, divide_up(filters, kPanel) * channels, runs * 200, [&](int64_t begin, int64_t end) {
+    for (int64_t index = begin; index < end; ++index) {
+      for (int64_t run = 0; run < runs; ++run) pack_run(index / channels, run, index % channels);
+    }
+  });
+}
+
 void pack_one(const KernelSet& kernels, ThreadPool& pool, const ir::Tensor& source, WeightLayout layout,
               std::span<std::byte> packed) {
   auto* floats = reinterpret_cast<float*>(packed.data());
@@ -91,6 +119,7 @@ void pack_one(const KernelSet& kernels, ThreadPool& pool, const ir::Tensor& sour
     case WeightLayout::filters: return pack_filters(kernels, pool, source, floats);
     case WeightLayout::winograd2:
     case WeightLayout::winograd4: return pack_winograd(kernels, pool, source, layout, floats);
+    case WeightLayout::winograd_line: return pack_winograd_line(kernels, pool, source, floats);
     case WeightLayout::plain:
       copy_checking_signal(bytes.data(), std::ssize(bytes), packed.data());
       std::memset(packed.data() + bytes.size(), 0, packed.size() - bytes.size());

@@ -73,6 +73,35 @@ TEST(CpuSteps, ALargeMobileBlockNeverHoldsItsWidePicture) {
   EXPECT_LT(compile(kBlock)->part(0).bind({}, 1)->workspace_bytes(), 4 * 56 * 96 * sizeof(float));
 }
 
+TEST(CpuSteps, OnlyALongSequenceTakesWinogradsWay) {
+  const auto convolution = [](int64_t length) {
+    testing::GraphText g;
+    return g.finish({g.node("conv strides=[1] dilations=[5] before=[0] after=[0] channels_last=true",
+                            {g.input({1, length, 25}), g.constant({20, 25, 7})})});
+  };
+  EXPECT_THAT(kernels_of(convolution(500)), ElementsAre("winograd_line"));
+  EXPECT_THAT(kernels_of(convolution(100)), ElementsAre("conv"));
+}
+
+TEST(CpuSteps, APlanIsReboundOnlyWhileItsCallsKeepTheirForm) {
+  const auto context = compile(R"(graph (%x: float32[1,16], %past: float32[s0,16]) {
+    %w = constant float32[16,16] random(1)
+    %q = matmul(%x, %w)  %t = tanh(%x)  %k = matmul(%t, %w)
+    %keys = concat(%past, %k) axis=0
+    %a = attention(%q, %keys, %keys)
+    %h = matmul(%a, %w)  %n = softmax(%h) axis=1  %y = matmul(%n, %w)
+    return %y, %keys })");
+  const auto with_past = [](int64_t rows) {
+    ir::Bindings sizes;
+    sizes.set({0}, rows);
+    return sizes;
+  };
+  const auto bound = context->part(0).bind(with_past(3), 1);
+  ASSERT_TRUE(bound->rebind(with_past(700)));
+  EXPECT_EQ(bound->workspace_bytes(), context->part(0).bind(with_past(700), 1)->workspace_bytes());
+  EXPECT_FALSE(bound->rebind(with_past(0)));
+}
+
 TEST(CpuSteps, AChainIsOnePassButABroadcastOperandIsComputedOnce) {
   EXPECT_THAT(kernels_of(R"(graph (%x: float32[64,8], %r: float32[1,8]) {
     %e = exp(%r)

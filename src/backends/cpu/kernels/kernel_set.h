@@ -123,6 +123,18 @@ struct WinogradKernels {
   void (*output)(const WinogradTile&, const WinogradOutput&);
 };
 
+/// A run of filters of one tile of a sequence; see line_transform.h.
+struct LineOutput {
+  const float* points = nullptr;
+  int64_t point_stride = 0;
+  const float* bias = nullptr;
+  float* output = nullptr;
+  int64_t output_stride = 0;
+  int64_t rows = 0;
+  int64_t columns = 0;
+  Epilogue epilogue;
+};
+
 /// A run of queries of one head, against all its keys.
 struct AttentionBlock {
   int64_t queries = 0;
@@ -269,6 +281,10 @@ struct KernelSet {
   void (*depthwise)(const DepthwiseRow&);
   WinogradKernels winograd2;
   WinogradKernels winograd4;
+  /// From kLinePoints pixels, of which those in the padding are null.
+  void (*line_input)(const float* const* pixels, int64_t channels, float* points, int64_t point_stride);
+  /// False, with the work undone, if a sum is not finite.
+  bool (*line_output)(const LineOutput&);
   void (*attend)(const AttentionBlock&);
   /// For up to kFewRows queries, and a value_depth that is a multiple of kPanel.
   void (*attend_rows)(const AttentionBlock&);

@@ -36,6 +36,11 @@ WeightLayout choose_layout(const ir::Node& node, const Lowering& lowering) {
   if (suits_depthwise(node)) return WeightLayout::depthwise;
   // Winograd's transform of the weights is too much work for each run.
   const ir::Tensor* filters = node.input(1)->constant();
+  if (filters != nullptr && suits_winograd_line(node)) {
+    const std::array ways = {WeightLayout::filters, WeightLayout::winograd_line};
+    return lowering.weights().choose(
+        *filters, ways.at(!lowering.no_winograd && repays_winograd_line(node) ? 1 : 0), ways);
+  }
   if (filters == nullptr || !suits_winograd(node)) return WeightLayout::filters;
   const int64_t side = lowering.no_winograd ? 0 : choose_winograd_side(node);
   const std::array ways = {WeightLayout::filters, WeightLayout::winograd2, WeightLayout::winograd4};
@@ -46,6 +51,7 @@ ir::Tensor shaped_for(WeightLayout layout, const ir::Tensor& weights, int64_t gr
   const Ints& shape = weights.shape();
   const int64_t taps = product(std::span(shape).subspan(2));
   switch (layout) {
+    case WeightLayout::winograd_line:
     case WeightLayout::filters: return weights.reshaped({groups, shape[0] / groups, shape[1], taps});
     case WeightLayout::depthwise: return weights.reshaped({shape[0], shape[1] * taps});
     default: return weights;
@@ -97,6 +103,7 @@ View emit_conv(Binder& binder, const Convolution& conv, WeightLayout layout) {
     case WeightLayout::depthwise: return emit_depthwise_conv(binder, conv);
     case WeightLayout::winograd2: return emit_winograd_conv(binder, conv, 2);
     case WeightLayout::winograd4: return emit_winograd_conv(binder, conv, 4);
+    case WeightLayout::winograd_line: return emit_winograd_line_conv(binder, conv);
     default: return emit_direct_conv(binder, conv);
   }
 }

@@ -42,4 +42,9 @@ int64_t choose_winograd_side(const ir::Node& node);
 /// Weights as WeightLayout::winograd2 or winograd4.
 View emit_winograd_conv(Binder& binder, const Convolution& conv, int64_t side);
 
+// The same for a sequence, with weights as WeightLayout::winograd_line.
+bool suits_winograd_line(const ir::Node& node);
+bool repays_winograd_line(const ir::Node& node);
+View emit_winograd_line_conv(Binder& binder, const Convolution& conv);
+
 }  // namespace sprat::cpu

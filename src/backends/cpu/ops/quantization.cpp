@@ -112,7 +112,7 @@ BindFunction lower_sum_of_bytes(Lowering& lowering, const Group& group, BindFunc
              Binder& binder, const Ints& shape) {
     std::vector<View> views;
     views.reserve(slots.size());
-    for (const Slot slot : slots) views.push_back(binder.view(slot));
+    for (const Slot slot : slots) views.push_back(views.size() == 6 ? View() : binder.view(slot));
     const auto is_whole = [&](const View& view) { return view.shape == shape && view.is_dense(); };
     if (!is_whole(views[0]) || !is_whole(views[3])) return otherwise(binder, shape);
     // The result takes the place of the float sum, which never exists.

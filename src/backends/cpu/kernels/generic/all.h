@@ -14,6 +14,7 @@
 #include "backends/cpu/kernels/generic/rowwise.h"
 #include "backends/cpu/kernels/generic/transpose.h"
 #include "backends/cpu/kernels/generic/winograd.h"
+#include "backends/cpu/kernels/generic/winograd_line.h"
 #include "backends/cpu/kernels/kernel_set.h"
 
 namespace sprat::cpu {
@@ -36,6 +37,8 @@ constexpr KernelSet make_kernel_set(const char* name) {
           .depthwise = depthwise,
           .winograd2 = kWinogradKernels<2>,
           .winograd4 = kWinogradKernels<4>,
+          .line_input = line_input,
+          .line_output = line_output,
           .attend = attend,
           .attend_rows = attend_rows,
           .normalize = normalize,
