@@ -20,7 +20,9 @@ def write(path: Path, title: str, leads: Mapping[str, float]) -> None:
             f'<rect x="{_LEFT}" y="{top}" width="{lead * scale:.1f}" height="18" fill="{colour}"/>',
             _text(_LEFT + max(lead, 1) * scale + 6, top + 14, f"{lead:.2f}\N{MULTIPLICATION SIGN}"),
         ]
-    shapes.append(f'<path d="M{parity:.1f} {_TOP - 6}V{bottom}" stroke="#111" stroke-opacity=".6"/>')
+    shapes.append(
+        f'<path d="M{parity:.1f} {_TOP - 6}V{bottom}" stroke="#111" stroke-opacity=".6"/>'
+    )
     svg = (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{_WIDTH}" height="{bottom + 8}" '
         f'font-family="sans-serif" font-size="13" fill="{_INK}">'

@@ -56,8 +56,8 @@ def in_four_bits(folder: Path) -> Path:
     target = folder.with_name(f"{folder.name}-4bit")
     if not (target / "model.onnx").exists():
         target.mkdir(exist_ok=True)
-        command = [sys.executable, "-m", "sprat", "quantize", folder / "model.onnx"]
-        options = ["--weight-bits", "4", "--external-data", "-o", target / "model.onnx"]
+        command = [sys.executable, "-m", "sprat", "quantize", str(folder / "model.onnx")]
+        options = ["--weight-bits", "4", "--external-data", "-o", str(target / "model.onnx")]
         subprocess.run([*command, *options], check=True, stdout=subprocess.DEVNULL)
     return target
 

@@ -24,7 +24,9 @@ def start_sprat(threads: int, cache: Path | None = None, *, bf16: bool = False) 
     return lambda path: sprat.load(path, threads=threads, cache=cache, precision=precision).run
 
 
-def start_onnxruntime(threads: int, *, optimise: bool = True, save_to: Path | None = None, saturate: bool = True) -> Load:
+def start_onnxruntime(
+    threads: int, *, optimise: bool = True, save_to: Path | None = None, saturate: bool = True
+) -> Load:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 

@@ -38,7 +38,12 @@ def build(architecture: catalogue.Architecture) -> tuple[nn.Module, Inputs]:
             pixels = torch.randn(batch, 3, side, side)
             return torchvision.models.get_model(builder), {"pixels": pixels}
         case catalogue.TinyChain(operators):
-            steps = (lambda: nn.Linear(16, 16, bias=False), nn.Tanh, lambda: nn.Softmax(-1), nn.ReLU)
+            steps = (
+                lambda: nn.Linear(16, 16, bias=False),
+                nn.Tanh,
+                lambda: nn.Softmax(-1),
+                nn.ReLU,
+            )
             layers = (steps[index % len(steps)]() for index in range(operators))
             return nn.Sequential(*layers), {"x": torch.randn(1, 16)}
         case catalogue.TextEncoder():

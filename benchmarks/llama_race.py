@@ -37,7 +37,11 @@ def write_gguf(path: Path) -> None:
     norms = ["output_norm"]
     for layer in range(_LAYERS):
         shapes = {"attn_q": (_WIDTH, _WIDTH), "attn_output": (_WIDTH, _WIDTH)}
-        shapes |= {"attn_k": (keys, _WIDTH), "attn_v": (keys, _WIDTH), "ffn_down": (_WIDTH, _HIDDEN)}
+        shapes |= {
+            "attn_k": (keys, _WIDTH),
+            "attn_v": (keys, _WIDTH),
+            "ffn_down": (_WIDTH, _HIDDEN),
+        }
         shapes |= {"ffn_gate": (_HIDDEN, _WIDTH), "ffn_up": (_HIDDEN, _WIDTH)}
         matrices |= {f"blk.{layer}.{name}": shape for name, shape in shapes.items()}
         norms += [f"blk.{layer}.attn_norm", f"blk.{layer}.ffn_norm"]

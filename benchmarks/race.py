@@ -95,7 +95,11 @@ def processor_name() -> str:
 def main() -> None:
     arguments = parse_arguments()
     settings = measurement.Settings(
-        arguments.engines, arguments.threads, arguments.rounds, arguments.turn_ms / 1e3, arguments.bf16
+        arguments.engines,
+        arguments.threads,
+        arguments.rounds,
+        arguments.turn_ms / 1e3,
+        arguments.bf16,
     )
 
     limit = _core.measure_peak_gflops(settings.threads)

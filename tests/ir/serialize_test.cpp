@@ -145,11 +145,13 @@ TEST(Serialize, DefaultsAreZeroOrEmptyButForThoseDocumented) {
       if (value != "0") others.push_back(cat(static_cast<Op>(i), '.', field.name, '=', value));
     }
   }
-  EXPECT_THAT(others, ::testing::UnorderedElementsAre(
-                          "clamp.low=-inf", "clamp.high=inf", "cast.to=float32", "pad.mode=constant",
-                          "scatter_elements.mode=replace", "scatter_nd.mode=replace", "reduce.kind=sum",
-                          "conv.groups=1", "integer_conv.groups=1", "pool.kind=max", "call.dtype=float32",
-                          "foreign.dtype=float32", "attention.scale=1"));
+  EXPECT_THAT(others,
+              ::testing::UnorderedElementsAre(
+                  "clamp.low=-inf", "clamp.high=inf", "cast.to=float32", "pad.mode=constant",
+                  "scatter_elements.mode=replace", "scatter_nd.mode=replace", "reduce.kind=sum",
+                  "conv.groups=1", "integer_conv.groups=1", "pool.kind=max", "call.dtype=float32",
+                  "foreign.dtype=float32", "attention.scale=1", "matmul.rounding=none",
+                  "integer_matmul.rounding=none", "conv.rounding=none", "integer_conv.rounding=none"));
 }
 
 TEST(Serialize, TheSeedsSurvive) {

@@ -37,10 +37,10 @@ def in_blocks(depth, columns, *, bits=4, block=32, accuracy=0, zero_points=False
 
 
 def every_layout():
-    """All scales are powers of two, so engines can differ only in the order of float sums."""
+    """All scales are powers of two, so only Winograd's convolution has to round."""
     return contributed(
         """(float[1,4,4,4] x) => (float[1,6,4,4] bytes, float[1,260] packed, float[1,17] nibbles,
-                                  float[1,64] halves, float[1,9] rounded) {
+                                  float[1,64] halves, float[1,9] rounded, float[1,16,390] sound) {
             q = QuantizeLinear(x, step, middle)
             d = DequantizeLinear(q, step, middle)
             filters = DequantizeLinear(w8, small)
@@ -53,7 +53,10 @@ def every_layout():
             nibbles = MatMul(flat, matrix)
             wide = Cast<to=1>(w16)
             halves = MatMul(flat, wide)
-            [rounded] rounded = MatMul(flat, w32)
+            rounded = MatMul(flat, w32)
+            short = Reshape(x, shape)
+            long = Tile(short, repeats)
+            sound = Conv(long, line)
         }""",
         step=np.float32(1 / 32),
         middle=np.uint8(128),
@@ -65,6 +68,9 @@ def every_layout():
         wn=pattern(64, 17, low=-8, high=8).astype(np.int8),
         sn=(2.0 ** pattern(4, 17, low=-8, high=-4)).astype(np.float32),
         w16=(pattern(64, 64) / 256).astype(np.float16),
+        shape=np.array([1, 16, 4]),
+        repeats=np.array([1, 1, 100]),
+        line=(pattern(16, 16, 11) / 4096).astype(np.float32),
         w32=(pattern(64, 9) / 256).astype(np.float32),
     )
 

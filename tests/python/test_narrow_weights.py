@@ -121,7 +121,9 @@ def test_winograd_can_be_turned_off():
     graph = "(float[1,32,28,28] x) => (float[1,32,28,28] y) { y = Conv<pads=[1,1,1,1]>(x, w) }"
     weight, inputs = random(32, 32, 3, 3), {"x": random(1, 32, 28, 28)}
     usual = sprat.load(serialized(graph, w=weight))
-    lean = sprat.load(sprat.load(serialized(graph, w=weight), backends=["cpu:no_winograd"]).to_bytes())
+    lean = sprat.load(
+        sprat.load(serialized(graph, w=weight), backends=["cpu:no_winograd"]).to_bytes()
+    )
     assert "winograd4" in kernels(usual, inputs)
     assert "conv" in kernels(lean, inputs)
     assert weight_bytes(lean) == weight.nbytes == weight_bytes(usual) / 4
@@ -162,6 +164,14 @@ def test_the_golden_binary_still_runs():
     model = sprat.load(GOLDEN, strict=True, verify_weights=True)
     expected = peer_outputs(every_layout(), EVERY_LAYOUT_INPUT)
     for actual, wanted in zip(model.run(EVERY_LAYOUT_INPUT), expected, strict=True):
-        np.testing.assert_array_equal(actual, wanted)
-    layouts = ("halves", "single_bytes", "bfloats", "bytes", "nibbles", "packed_nibbles")
+        np.testing.assert_allclose(actual, wanted, atol=1e-5)
+    layouts = (
+        "winograd_line",
+        "halves",
+        "single_bytes",
+        "bfloats",
+        "bytes",
+        "nibbles",
+        "packed_nibbles",
+    )
     assert all(bytes([len(name)]) + name.encode() in GOLDEN.read_bytes() for name in layouts)

@@ -59,14 +59,18 @@ def quantize_blocks(
 def _store(target: Graph, name: str, filters: Array, settings: Settings) -> _Stored:
     size, all_bytes, all_scales, noise = settings.block_size, [], [], 0.0
     for first in range(0, len(filters), _FILTERS_AT_ONCE):
-        some = np.pad(filters[first : first + _FILTERS_AT_ONCE], ((0, 0), (0, -filters.shape[1] % size)))
+        some = np.pad(
+            filters[first : first + _FILTERS_AT_ONCE], ((0, 0), (0, -filters.shape[1] % size))
+        )
         blocks = np.ascontiguousarray(some).reshape(len(some), -1, size)
         middle = 2 ** ((settings.weight_bits or 8) - 1)
         scales = _best_scales(blocks, middle)
         steps = _steps(blocks, scales, middle)
         noise += energy(steps * scales - blocks)
         unsigned = (steps + middle).astype(np.uint8)
-        all_bytes.append(unsigned if middle == 128 else unsigned[..., ::2] | unsigned[..., 1::2] << 4)
+        all_bytes.append(
+            unsigned if middle == 128 else unsigned[..., ::2] | unsigned[..., 1::2] << 4
+        )
         all_scales.append(scales[..., 0])
     names = [
         target.add_constant(f"{name}/quantized", np.concatenate(all_bytes)),

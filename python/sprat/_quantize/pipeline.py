@@ -56,7 +56,9 @@ def quantize_file(
     if settings.weight_bits:
         outcome = _in_blocks(graph, settings)
     else:
-        outcome = (_dynamic if settings.dynamic else _static)(graph, lowest, samples or (), settings)
+        outcome = (_dynamic if settings.dynamic else _static)(
+            graph, lowest, samples or (), settings
+        )
     quantized, layers = outcome.quantized, outcome.layers
     if not layers:
         raise _nothing_to_quantize(source, outcome.left_in_float, settings)
