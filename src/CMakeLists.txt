@@ -77,6 +77,6 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   sprat_kernels(neon_i8mm -march=armv8.2-a+dotprod+i8mm)
 endif()
 sprat_kernels(baseline)
-set_source_files_properties(backends/cpu/ops/map_kernels.cpp backends/cpu/ops/quantization.cpp
+set_source_files_properties(backends/cpu/ops/map_kernels.cpp backends/cpu/ops/conversion_kernels.cpp
   backends/cpu/ops/integer_products.cpp backends/cpu/ops/pool.cpp backends/cpu/pack_narrow.cpp
   PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>")

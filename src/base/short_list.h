@@ -18,6 +18,13 @@ class ShortList {
   using value_type = int64_t;
 
   ShortList() = default;
+  // Not inline, since they are called from thousands of places and the runtime must stay small.
+  ShortList(const ShortList&);
+  ShortList(ShortList&&) noexcept;
+  ShortList& operator=(const ShortList&);
+  ShortList& operator=(ShortList&&) noexcept;
+  ~ShortList();
+
   explicit ShortList(size_t count, int64_t value = 0) { std::fill_n(open_gap(0, count), count, value); }
   template <std::forward_iterator Iterator>
   ShortList(Iterator first, Iterator last) {
@@ -72,15 +79,7 @@ class ShortList {
  private:
   static constexpr size_t kFew = 6;
 
-  int64_t* open_gap(size_t index, size_t count) {
-    if (many_.empty() && count <= kFew - count_) {
-      for (size_t i = count_; i > index; --i) few_[i - 1 + count] = few_[i - 1];
-      count_ += count;
-      return few_ + index;
-    }
-    return open_gap_on_heap(index, count);
-  }
-  int64_t* open_gap_on_heap(size_t index, size_t count);
+  int64_t* open_gap(size_t index, size_t count);
 
   int64_t few_[kFew] = {};
   // Of `few_`, and so 0 while `many_` has the elements.

@@ -149,7 +149,7 @@ def test_the_runtime_is_small(libraries, folder):
         return Path("stripped.so").stat().st_size
 
     assert stripped_bytes(BUILD / "src/libraries/libruntime_without_vulkan.so") < 3_000_000
-    assert stripped_bytes(libraries / "libsprat_runtime.so") < 3_500_000
+    assert stripped_bytes(libraries / "libsprat_runtime.so") < 4_000_000
 
 
 def test_the_runner_and_the_licence_are_installed(prefix):

@@ -110,7 +110,7 @@ class WordTile {
 
 /// What a Dot has unless it says otherwise: it takes whole words, line after line.
 template <class Dot>
-struct PlainDot {
+struct PlainDot {  // NOLINT(bugprone-crtp-constructor-accessibility): it has only static members.
   static constexpr int kTurns = 1;
   /// What the strip's bytes are less than the unsigned ones: 0, or 128 for an instruction that wants signs.
   static constexpr uint32_t kOffset = 0;
