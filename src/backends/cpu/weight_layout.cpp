@@ -15,10 +15,10 @@ namespace {
 
 using backend::Packing;
 
-constexpr std::array<std::string_view, 14> kLayoutNames = {
-    "plain",     backend::kDenseLayout, "matrix", "filters",      "depthwise", "winograd2",
-    "winograd4", "winograd_line",       "halves", "single_bytes", "bfloats",   "bytes",
-    "nibbles",   "packed_nibbles"};
+constexpr std::array<std::string_view, 15> kLayoutNames = {
+    "plain",     backend::kDenseLayout, "matrix",        "filters", "depthwise",
+    "winograd2", "winograd4",           "winograd_line", "halves",  "single_bytes",
+    "bfloats",   "rounded_bfloats",     "bytes",         "nibbles", "packed_nibbles"};
 // Far above any vector's lanes, and low enough that rounding a size up to it cannot overflow.
 constexpr int64_t kWidestPanel = 1024;
 constexpr int64_t kLaneBytes = sizeof(float);
@@ -35,6 +35,7 @@ bool takes_type(WeightLayout narrow, DType dtype) {
   switch (narrow) {
     case WeightLayout::halves: return dtype == DType::f16 || dtype == DType::f32;
     case WeightLayout::bfloats: return dtype == DType::bf16 || dtype == DType::f32;
+    case WeightLayout::rounded_bfloats: return dtype == DType::f32;
     default: return dtype == DType::i8 || dtype == DType::u8;
   }
 }

@@ -38,6 +38,8 @@ enum class WeightLayout : uint8_t {
   single_bytes,
   /// A line has two bfloat16 for each column.
   bfloats,
+  /// The same, of floats that it need not hold exactly. A load must not take it for the constant itself.
+  rounded_bfloats,
   /// A line has four signed bytes for each column; unsigned ones are less 128. The depth is padded to
   /// kDepthUnit, and one more line has the int32 sum of each column.
   bytes,
@@ -52,10 +54,14 @@ constexpr bool is_narrow(WeightLayout layout) { return layout >= WeightLayout::h
 
 /// For a narrow layout: how much of the depth a line holds.
 constexpr int64_t members_of(WeightLayout layout) {
-  return layout == WeightLayout::nibbles                                           ? 8
-         : layout == WeightLayout::bytes || layout == WeightLayout::packed_nibbles ? 4
-         : layout == WeightLayout::bfloats                                         ? 2
-                                                                                   : 1;
+  switch (layout) {
+    case WeightLayout::nibbles: return 8;
+    case WeightLayout::bytes:
+    case WeightLayout::packed_nibbles: return 4;
+    case WeightLayout::bfloats:
+    case WeightLayout::rounded_bfloats: return 2;
+    default: return 1;
+  }
 }
 int64_t narrow_panel_bytes(WeightLayout layout, int64_t depth);
 

@@ -104,7 +104,7 @@ void request_blocks(Lowering& lowering, const ir::Node& dequantize, const Ints& 
 std::optional<WeightLayout> layout_for_floats(Weights& weights, const ir::Tensor& floats,
                                               const FilterSizes& sizes, ir::Rounding rounding) {
   if (rounding == ir::Rounding::bfloat16 && sizes.channels * sizes.taps >= kLeastBfloatDepth)
-    return WeightLayout::bfloats;
+    return WeightLayout::rounded_bfloats;
   if (floats.size() < kLeastNarrowed) return std::nullopt;
   return weights.find_exact(floats, std::array{WeightLayout::bfloats, WeightLayout::halves});
 }
@@ -163,6 +163,7 @@ std::optional<NarrowWeights> request_narrow_weights(Lowering& lowering, const ir
     result.layout = source->dtype() == DType::f16 ? WeightLayout::halves : WeightLayout::bfloats;
   }
   result.packed = lowering.weights().request(source->reshaped(*shape), result.layout);
+  if (result.layout == WeightLayout::rounded_bfloats) result.layout = WeightLayout::bfloats;
   return result;
 }
 

@@ -16,6 +16,7 @@ bool has_packed_integers(const ir::Node& node);
 std::vector<const ir::Node*> nodes_inside_weights(const ir::Node& node);
 
 struct NarrowWeights {
+  /// Of those that kernels read alike, the first.
   WeightLayout layout{};
   WeightId packed{};
   bool is_signed = false;
