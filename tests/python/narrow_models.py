@@ -1,5 +1,6 @@
 """Small models with weights of 16 bits or fewer. The golden binary was made of `every_layout`."""
 
+import ml_dtypes
 import numpy as np
 import onnx
 
@@ -40,7 +41,7 @@ def every_layout():
     """All scales are powers of two, so only Winograd's convolution has to round."""
     return contributed(
         """(float[1,4,4,4] x) => (float[1,6,4,4] bytes, float[1,260] packed, float[1,17] nibbles,
-                                  float[1,64] halves, float[1,9] rounded, float[1,16,390] sound) {
+                                  float[1,260] halves, float[1,9] rounded, float[1,16,390] sound) {
             q = QuantizeLinear(x, step, middle)
             d = DequantizeLinear(q, step, middle)
             filters = DequantizeLinear(w8, small)
@@ -67,7 +68,7 @@ def every_layout():
         z4=pattern(260, 1, low=0, high=256).astype(np.uint8),
         wn=pattern(64, 17, low=-8, high=8).astype(np.int8),
         sn=(2.0 ** pattern(4, 17, low=-8, high=-4)).astype(np.float32),
-        w16=(pattern(64, 64) / 256).astype(np.float16),
+        w16=(pattern(64, 260) / 256).astype(ml_dtypes.bfloat16),
         shape=np.array([1, 16, 4]),
         repeats=np.array([1, 1, 100]),
         line=(pattern(16, 16, 11) / 4096).astype(np.float32),

@@ -103,6 +103,16 @@ def test_bf16_rounds_all_but_the_nodes_that_are_kept():
     assert decibels(exact.run(inputs)[0], expected) > 110
 
 
+def test_a_kept_node_keeps_a_weight_that_it_shares_after_a_load():
+    graph = """(float[1,256] x, float[1,256] z) => (float[1,256] y, float[1,256] other) {
+        [kept] y = MatMul(x, w)
+        other = MatMul(z, w)
+    }"""
+    weight, x = random(256, 256), random(1, 256)
+    saved = sprat.load(serialized(graph, w=weight), precision="bf16", keep_fp32=["kept"]).to_bytes()
+    assert decibels(sprat.load(saved).run({"x": x, "z": x})["y"], x @ weight) > 110
+
+
 @pytest.mark.parametrize(
     ("names", "words"), [(["third"], 'keep_fp32: .*"third"'), ("first", "must be a list")]
 )
@@ -170,6 +180,7 @@ def test_the_golden_binary_still_runs():
         "halves",
         "single_bytes",
         "bfloats",
+        "rounded_bfloats",
         "bytes",
         "nibbles",
         "packed_nibbles",
