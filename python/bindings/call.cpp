@@ -8,6 +8,7 @@
 
 #include "base/log.h"
 #include "description.h"
+#include "lists.h"
 #include "text.h"
 
 namespace sprat::python {
@@ -53,7 +54,13 @@ nb::dict profile_records(const runtime::Profile& profile) {
   for (const auto& [name, seconds] : profile.phases()) phases[shown(name)] = seconds;
   nb::dict records;
   records["phases"] = phases;
-  records["steps"] = profile_to_python(profile);
+  records["steps"] = list_of(profile.steps(), [](const runtime::StepRecord& step) {
+    nb::dict entry = step_entry(step);
+    entry["backend"] = shown(step.backend);
+    entry["seconds"] = step.seconds;
+    entry["flops"] = step.info.flops;
+    return entry;
+  });
   return records;
 }
 

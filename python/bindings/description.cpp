@@ -3,17 +3,11 @@
 #include <nanobind/stl/optional.h>
 
 #include "backend/registry.h"
+#include "lists.h"
 #include "text.h"
 
 namespace sprat::python {
 namespace {
-
-template <class Range, class Convert>
-nb::list list_of(const Range& items, const Convert& convert) {
-  nb::list list;
-  for (const auto& item : items) list.append(convert(item));
-  return list;
-}
 
 // A number or a name.
 template <class Number>
@@ -24,13 +18,6 @@ nb::object either(const std::variant<Number, std::string>& value) {
 
 nb::list names_in(const ir::Origin& origin) {
   return list_of(origin.sources(), [](const ir::SourceNode& source) { return shown(source.name); });
-}
-
-nb::dict step_entry(const runtime::StepRecord& step) {
-  nb::dict entry;
-  entry["kernel"] = shown(step.info.kernel);
-  entry["nodes"] = names_in(step.info.origin);
-  return entry;
 }
 
 nb::dict refusal_entry(const compiler::RefusalReport& refusal) {
@@ -87,6 +74,13 @@ nb::list ports_to_python(const std::vector<runtime::TensorSpec>& specs) {
   });
 }
 
+nb::dict step_entry(const runtime::StepRecord& step) {
+  nb::dict entry;
+  entry["kernel"] = shown(step.info.kernel);
+  entry["nodes"] = names_in(step.info.origin);
+  return entry;
+}
+
 nb::dict description_to_python(const compiler::Description& description) {
   nb::dict operators;
   for (const auto& [type, count] : description.operator_counts) operators[shown(type)] = count;
@@ -107,16 +101,6 @@ nb::dict description_to_python(const compiler::Description& description) {
     return entry;
   });
   return result;
-}
-
-nb::list profile_to_python(const runtime::Profile& profile) {
-  return list_of(profile.steps(), [](const runtime::StepRecord& step) {
-    nb::dict entry = step_entry(step);
-    entry["backend"] = shown(step.backend);
-    entry["seconds"] = step.seconds;
-    entry["flops"] = step.info.flops;
-    return entry;
-  });
 }
 
 nb::dict summary_to_python(const format::Summary& summary) {

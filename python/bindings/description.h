@@ -12,7 +12,8 @@ namespace nb = nanobind;
 
 nb::list ports_to_python(const std::vector<runtime::TensorSpec>& specs);
 nb::dict description_to_python(const compiler::Description& description);
-nb::list profile_to_python(const runtime::Profile& profile);
+/// Its kernel and its nodes.
+nb::dict step_entry(const runtime::StepRecord& step);
 nb::dict summary_to_python(const format::Summary& summary);
 nb::dict device_counters();
 

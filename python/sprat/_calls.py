@@ -12,7 +12,7 @@ from sprat import _core
 from sprat._errors import refusal
 
 if TYPE_CHECKING:
-    from sprat._core import TimedStep
+    from sprat._records import TimedStep
 
 Result = TypeVar("Result")
 

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from sprat._compile import Recipe
 from sprat._provider import Callbacks
+from sprat._records import Records
 
 # A name, NumPy's name for the element type, and a shape. None is for what the first run decides.
 _Port: TypeAlias = tuple[str, str | None, list[int | str] | None, str]
@@ -95,19 +96,6 @@ class Description(TypedDict):
     crossings: list[Crossing]
     broken_groups: list[BrokenGroup]
     steps: list[Step]
-
-@type_check_only
-class TimedStep(TypedDict):
-    kernel: str
-    nodes: list[str]
-    backend: str
-    seconds: float
-    flops: int
-
-@type_check_only
-class Records(TypedDict):
-    phases: dict[str, float]
-    steps: list[TimedStep]
 
 @type_check_only
 class Settings(TypedDict, total=False):

@@ -14,7 +14,6 @@
 #include "passes/duplicate_dequantize.h"
 #include "passes/fold_constants.h"
 #include "passes/highest_rank.h"
-#include "passes/pipeline.h"
 #include "passes/use_integers.h"
 #include "passes/widen_halves.h"
 #include "runtime/state.h"
@@ -61,7 +60,8 @@ void ProgramBuilder::run_passes(ir::Graph& graph) const {
                            .widen_halves = limits_.widen_halves,
                            .keeps_narrow_weights = limits_.narrow_weights,
                            .max_rank = limits_.max_rank,
-                           .after_pass = options_.after_pass});
+                           .after_pass = options_.after_pass,
+                           .runner = options_.pass_runner});
   if (!options_.wishes.has_rules()) return;
   partition::remove_fences(graph);
   // Readers that shared a fence share the dequantise behind it again.
@@ -70,14 +70,17 @@ void ProgramBuilder::run_passes(ir::Graph& graph) const {
 
 void ProgramBuilder::adapt(ir::Graph& part, const backend::Backend& backend) const {
   const backend::Limits limits = backend.limits();
-  if (options_.optimize && !limits_.widen_halves && limits.widen_halves && passes::widen_halves(part))
-    limits.narrow_weights ? passes::fold_constants_but_narrow_weights(part) : passes::fold_constants(part);
+  const auto run = [&](const passes::Pass& pass) { return pass.run(part, options_.pass_runner); };
+  if (options_.optimize && !limits_.widen_halves && limits.widen_halves &&
+      run({"widen_halves", passes::widen_halves}))
+    run({"fold_constants",
+         limits.narrow_weights ? passes::fold_constants_but_narrow_weights : passes::fold_constants});
   if (options_.optimize && limits.narrow_weights) {
-    passes::use_integers(part);
-    passes::spell_weights_in_blocks(part);
+    run({"use_integers", passes::use_integers});
+    run({"spell_weights_in_blocks", passes::spell_weights_in_blocks});
+    const auto keeps_fp32 = [&](const ir::Node& node) { return options_.wishes.keeps_fp32(node.origin); };
     if (options_.precision == backend::Precision::bf16)
-      passes::allow_bfloats(part,
-                            [&](const ir::Node& node) { return options_.wishes.keeps_fp32(node.origin); });
+      run({"allow_bfloats", [&](ir::Graph& graph) { return passes::allow_bfloats(graph, keeps_fp32); }});
     part.remove_unused();
   }
   backend::decompose_refused(part, backend);

@@ -12,6 +12,7 @@
 #include "compiler/split.h"
 #include "compiler/ties.h"
 #include "ir/model.h"
+#include "passes/pipeline.h"
 #include "runtime/profile.h"
 #include "runtime/program.h"
 
@@ -22,6 +23,8 @@ struct CompileOptions {
   bool optimize = true;
   /// Called after each pass, to verify or dump the graph.
   std::function<void(std::string_view pass, const ir::Graph&)> after_pass;
+  /// Gets every pass, those for single parts too.
+  passes::PassRunner pass_runner;
   partition::Wishes wishes;
   /// Compiles the parts of every other back end for this one too, for a binary to carry.
   std::shared_ptr<const backend::Backend> fallback;

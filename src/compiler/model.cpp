@@ -18,6 +18,8 @@ using Imported = std::variant<ir::Model, onnx::Undecided>;
 struct Target {
   std::vector<std::shared_ptr<const backend::Backend>> backends;
   partition::Wishes wishes;
+  bool optimize = true;
+  passes::PassRunner pass_runner;
   std::string dump_folder;
   bool keeps_text = false;
   std::shared_ptr<const backend::Backend> fallback;
@@ -30,7 +32,9 @@ class Compilation {
  public:
   Compilation(const Target& target, runtime::Profile* profile)
       : target_(target),
-        options_{.wishes = target.wishes,
+        options_{.optimize = target.optimize,
+                 .pass_runner = target.pass_runner,
+                 .wishes = target.wishes,
                  .fallback = target.fallback,
                  .precision = target.precision,
                  .keeps_text = target.keeps_text,
@@ -92,6 +96,8 @@ int threads_of(const runtime::Settings& settings) {
 
 Target target_of(const LoadOptions& options) {
   Target target = {.backends = devices::backends_named(options.backends, options.devices),
+                   .optimize = options.optimize,
+                   .pass_runner = options.pass_runner,
                    .dump_folder = options.dump_passes,
                    .keeps_text = options.keeps_text,
                    .precision = options.precision,

@@ -9,6 +9,7 @@
 #include "compiler/method.h"
 #include "compiler/ties.h"
 #include "partition/placement.h"
+#include "passes/pipeline.h"
 
 namespace sprat::compiler {
 
@@ -32,6 +33,9 @@ struct LoadOptions {
   std::string dump_passes;
   /// Otherwise Method::text is empty.
   bool keeps_text = false;
+  /// See CompileOptions. A cache knows nothing of these two, so use none with them.
+  bool optimize = true;
+  passes::PassRunner pass_runner;
 };
 
 struct MethodSource {

@@ -96,7 +96,7 @@ void optimize(ir::Graph& graph, const PipelineOptions& options) {
   std::set<std::string_view> idle;
   for (const Pass& pass : pipeline(options)) {
     check_signal();
-    if (!idle.contains(pass.name) && pass.run(graph)) {
+    if (!idle.contains(pass.name) && pass.run(graph, options.runner)) {
       idle.clear();
     } else {
       idle.insert(pass.name);

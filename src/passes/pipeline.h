@@ -9,6 +9,11 @@
 
 namespace sprat::passes {
 
+struct Pass;
+
+/// Stands in for Pass::run, so that it can leave a pass out or look at its work.
+using PassRunner = std::function<bool(const Pass&, ir::Graph&)>;
+
 struct PipelineOptions {
   /// Makes every convolution and pool channels-last.
   bool channels_last = false;
@@ -22,6 +27,7 @@ struct PipelineOptions {
   bool for_any_engine = false;
   /// Called after each pass, to verify or dump the graph.
   std::function<void(std::string_view pass, const ir::Graph&)> after_pass;
+  PassRunner runner;
 };
 
 /// Any pass is right on any graph; their order decides only how much they find.
@@ -32,6 +38,10 @@ struct Pass {
 
   /// The same for a graph and all its regions.
   bool run(ir::Graph& graph) const;
+  /// Through the runner, unless that is empty.
+  bool run(ir::Graph& graph, const PassRunner& runner) const {
+    return runner ? runner(*this, graph) : run(graph);
+  }
 };
 
 /// What optimize runs. Some passes come more than once.
