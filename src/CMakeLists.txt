@@ -15,6 +15,7 @@ sprat_layer(runtime backend host)
 sprat_layer(devices reference cpu vulkan qnn)
 sprat_layer(format runtime)
 sprat_layer(compiler onnx passes partition format devices)
+sprat_layer(diagnose compiler)
 
 target_link_libraries(sprat_compiler PUBLIC ${CMAKE_DL_LIBS})
 target_link_libraries(sprat_qnn PUBLIC ${CMAKE_DL_LIBS})

@@ -54,6 +54,7 @@ target_compile_definitions(runtime_tests PRIVATE SPRAT_ROOT="${PROJECT_SOURCE_DI
 sprat_tests(format sprat_compiler sprat_harness sprat_allocations)
 target_compile_definitions(format_tests PRIVATE SPRAT_ROOT="${PROJECT_SOURCE_DIR}")
 sprat_tests(compiler sprat_compiler sprat_harness)
+sprat_tests(diagnose sprat_diagnose sprat_harness)
 sprat_tests(c_api sprat_with_compiler sprat_harness sprat_allocations)
 
 # vulkan_suite(NAME CONFIGURATION SUBGROUP_SIZE LABEL): the suite of every back end, on a Vulkan device. Only

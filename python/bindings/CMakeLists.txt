@@ -10,7 +10,7 @@ find_package(nanobind CONFIG REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp *.h)
 nanobind_add_module(_core STABLE_ABI NB_STATIC NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
 sprat_unity_by_folder(_core)
-target_link_libraries(_core PRIVATE sprat_compiler sprat_glsl)
+target_link_libraries(_core PRIVATE sprat_diagnose sprat_glsl)
 
 if(SKBUILD)
   install(TARGETS _core LIBRARY DESTINATION sprat)

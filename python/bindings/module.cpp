@@ -16,6 +16,7 @@
 #include "qnn.h"
 #include "state.h"
 #include "text.h"
+#include "verify.h"
 #include "vulkan.h"
 
 namespace sprat::python {
@@ -188,5 +189,6 @@ NB_MODULE(_core, module) {
   module.def("measure_peak_gflops", sprat::cpu::measure_peak_gflops, "threads"_a,
              nb::call_guard<WithoutGil>());
   add_optimize(module);
+  add_verify(module);
   module.def("read_tensor", read_tensor, "path"_a);
 }

@@ -109,6 +109,24 @@ void cumsum_as(const ir::CumsumAttrs& attrs, const ConstArray& x, const Array& y
   });
 }
 
+// The same sums as `dot` gives for `count` neighbouring columns. It reads `b` along its rows, which for large
+// weights is several times quicker.
+void sum_columns(const float* a, const float* b, int64_t b_stride, int64_t depth, int64_t count,
+                 double* sums) {
+  constexpr int64_t kLanes = 8;  // A fixed count, which compilers vectorise.
+  std::fill_n(sums, count, 0);
+  SignalMeter meter;
+  for (int64_t k = 0; k < depth; ++k, b += b_stride) {
+    meter.add(count);
+    const double factor = a[k];
+    int64_t i = 0;
+    for (; i + kLanes <= count; i += kLanes) {
+      for (int64_t lane = 0; lane < kLanes; ++lane) sums[i + lane] += factor * b[i + lane];
+    }
+    for (; i < count; ++i) sums[i] += factor * b[i];
+  }
+}
+
 template <class Wide>
 void matmul_as(const ir::MatMulAttrs& attrs, const ConstArray& a, const ConstArray& b, const Array& y) {
   // Seen from the result, each operand is a tensor of rows: one for each element, along the summed axis.
@@ -129,6 +147,16 @@ void matmul_as(const ir::MatMulAttrs& attrs, const ConstArray& a, const ConstArr
   for (Rows rows(y.shape, std::array{dense_layout(y.shape), in_a, in_b}, kBlock); rows.next();) {
     const Row left = rows[1];
     const Row right = rows[2];
+    if constexpr (std::is_same_v<Wide, double>) {
+      if (a.dtype == DType::f32 && left.stride == 0 && right.stride == 1 && depth > 1) {
+        meter.add(depth * rows.length());
+        sum_columns(reinterpret_cast<const float*>(a.data) + left.start,
+                    reinterpret_cast<const float*>(b.data) + right.start, b_stride, depth, rows.length(),
+                    sums.data());
+        store(y, rows[0], rows.length(), sums.data());
+        continue;
+      }
+    }
     for (int64_t i = 0; i < rows.length(); ++i) {
       meter.add(depth);
       sums[i] = dot(a.data, {left.at(i), a_stride}, b.data, {right.at(i), b_stride}, depth);

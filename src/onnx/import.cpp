@@ -341,8 +341,10 @@ std::vector<std::string> data_files_of(const Source& source) {
 Source with_data_mapped(Source source) {
   if (source.path.empty()) return source;
   naming_the_file(source, [&] {
-    for (const std::string& location : external_locations(parse(*source.storage, parse_model)))
-      source.data_files.emplace(location, map_data_file(source.path, location));
+    for (const std::string& location : external_locations(parse(*source.storage, parse_model))) {
+      if (!source.data_files.contains(location))
+        source.data_files.emplace(location, map_data_file(source.path, location));
+    }
   });
   return source;
 }

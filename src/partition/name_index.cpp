@@ -58,7 +58,8 @@ std::optional<std::string_view> nearest_name(std::string_view text, std::span<co
 
 }  // namespace
 
-NameIndex::NameIndex(std::span<const std::string> names) : names_(names.begin(), names.end()) {
+NameIndex::NameIndex(std::span<const std::string> names, bool allows_misses)
+    : names_(names.begin(), names.end()), allows_misses_(allows_misses) {
   std::sort(names_.begin(), names_.end());
   names_.erase(std::unique(names_.begin(), names_.end()), names_.end());
   positions_.reserve(names_.size());
@@ -75,7 +76,7 @@ std::vector<size_t> NameIndex::matches(const NodePattern& pattern) const {
   for (; name != names_.end() && name->starts_with(prefix); ++name) {
     if (glob_matches(text, *name)) found.push_back(name - names_.begin());
   }
-  if (!found.empty()) return found;
+  if (!found.empty() || allows_misses_) return found;
 
   const std::optional<std::string_view> nearest = nearest_name(text, names_);
   fail(ErrorCode::invalid_argument, pattern.place, ": no node of the model ",

@@ -15,7 +15,7 @@ namespace sprat::partition {
 class NameIndex {
  public:
   /// The names outlive it.
-  explicit NameIndex(std::span<const std::string> names);
+  explicit NameIndex(std::span<const std::string> names, bool allows_misses = false);
 
   /// Each name once, sorted.
   std::span<const std::string_view> names() const { return names_; }
@@ -25,6 +25,8 @@ class NameIndex {
  private:
   std::vector<std::string_view> names_;
   std::unordered_map<std::string_view, size_t> positions_;
+  /// Then a pattern that matches nothing is no error.
+  bool allows_misses_;
 };
 
 }  // namespace sprat::partition

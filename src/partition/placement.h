@@ -35,6 +35,8 @@ struct Placement {
   std::vector<NodePattern> kept_in_fp32;
   /// Delegates even the parts that are too small to repay their transfers.
   bool keep_small_parts = false;
+  /// The model is a piece of the one that the patterns were written for, so some may match nothing.
+  bool is_for_excerpt = false;
 };
 
 }  // namespace sprat::partition

@@ -29,7 +29,7 @@ Wishes::Wishes(const Placement& placement, std::span<const std::string> node_nam
       placement.kept_in_fp32.empty())
     return;
   for (const auto& backend : backends) backend_names_.emplace_back(backend->name());
-  const NameIndex index(node_names);
+  const NameIndex index(node_names, placement.is_for_excerpt);
   const std::span<const std::string_view> names = index.names();
   std::vector<Wish> wishes(names.size());
 

@@ -18,19 +18,6 @@ int64_t ir_version_for(int64_t opset) {
          std::ranges::count_if(kOpsetsWithNewVersion, [&](int64_t first) { return first <= opset; });
 }
 
-std::string encode_value(const ValueDraft& value) {
-  std::string shape;
-  for (size_t axis = 0; axis < value.type.shape.size(); ++axis) {
-    const ir::Dim& size = value.type.shape[axis];
-    const bool has_name = axis < value.axis_names.size() && !value.axis_names[axis].empty();
-    shape += bytes_field(1, size.is_constant() ? number_field(1, size.value())
-                            : has_name         ? bytes_field(2, value.axis_names[axis])
-                                               : "");
-  }
-  const std::string tensor_type = number_field(1, data_type_of(value.type.dtype)) + bytes_field(2, shape);
-  return bytes_field(1, value.name) + bytes_field(2, bytes_field(1, tensor_type));
-}
-
 struct AttributeEncoder {
   static std::string typed(AttributeType type, const std::string& fields) {
     return fields + number_field(20, static_cast<int64_t>(type));
@@ -84,6 +71,19 @@ std::string encode_tensor_type(const InitializerDraft& initializer) {
 
 }  // namespace
 
+std::string encode_value(const ValueDraft& value) {
+  std::string shape;
+  for (size_t axis = 0; axis < value.type.shape.size(); ++axis) {
+    const ir::Dim& size = value.type.shape[axis];
+    const bool has_name = axis < value.axis_names.size() && !value.axis_names[axis].empty();
+    shape += bytes_field(1, size.is_constant() ? number_field(1, size.value())
+                            : has_name         ? bytes_field(2, value.axis_names[axis])
+                                               : "");
+  }
+  const std::string tensor_type = number_field(1, data_type_of(value.type.dtype)) + bytes_field(2, shape);
+  return bytes_field(1, value.name) + bytes_field(2, bytes_field(1, tensor_type));
+}
+
 std::string encode_header(int64_t opset) {
   return number_field(1, ir_version_for(opset)) + bytes_field(2, "sprat") +
          bytes_field(8, bytes_field(1, "") + number_field(2, opset));
@@ -116,12 +116,16 @@ std::string encode_initializer(const InitializerDraft& initializer) {
 
 std::string encode_initializer(const InitializerDraft& initializer, const std::string& location,
                                int64_t offset) {
+  return bytes_field(5, encode_tensor_type(initializer) +
+                            encode_location(location, offset, initializer.tensor.bytes().size()));
+}
+
+std::string encode_location(const std::string& location, int64_t offset, size_t length) {
   const auto entry = [](std::string_view key, const std::string& value) {
     return bytes_field(13, bytes_field(1, key) + bytes_field(2, value));
   };
-  return bytes_field(5, encode_tensor_type(initializer) + entry("location", location) +
-                            entry("offset", cat(offset)) +
-                            entry("length", cat(initializer.tensor.bytes().size())) + number_field(14, 1));
+  return entry("location", location) + entry("offset", cat(offset)) + entry("length", cat(length)) +
+         number_field(14, 1);
 }
 
 std::string encode_graph_header(size_t size) { return bytes_header(7, size); }

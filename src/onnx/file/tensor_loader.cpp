@@ -322,7 +322,8 @@ void TensorLoader::count_expanded(int64_t bytes) {
 
 ir::Tensor TensorLoader::locate_external(const TensorProto& proto, DType dtype, int64_t byte_count) {
   const ExternalData& external = *proto.external;
-  if (source_.path.empty()) {
+  auto found = source_.data_files.find(external.location);
+  if (found == source_.data_files.end() && source_.path.empty()) {
     fail(ErrorCode::invalid_argument, "its data is in the external file ", in_quotes(external.location),
          ", which a model given as bytes cannot reach; load the model by its path");
   }
@@ -331,7 +332,6 @@ ir::Tensor TensorLoader::locate_external(const TensorProto& proto, DType dtype, 
     check_size(proto, dtype, byte_count, parse_byte_count(external.length, "length"), "bytes");
   }
 
-  auto found = source_.data_files.find(external.location);
   if (found == source_.data_files.end()) {
     found =
         source_.data_files.emplace(external.location, map_data_file(source_.path, external.location)).first;

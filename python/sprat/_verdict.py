@@ -1,0 +1,63 @@
+"""What the library's verification finds. docs/verify.md says what each field means."""
+
+from typing import Literal, TypeAlias, TypedDict
+
+Cause: TypeAlias = Literal[
+    "none", "rounding", "pass", "kernel", "overflow", "precision", "meaning", "unknown"
+]
+
+
+class SourceNode(TypedDict):
+    node: str
+    operator: str
+
+
+class Difference(TypedDict):
+    tensor: str
+    error: float
+    noise: float
+    unequal: int
+    position: int | None
+    actual: float
+    expected: float
+
+
+class Fault(SourceNode):
+    subgraph: list[SourceNode]
+    difference: Difference
+    pass_name: str | None
+    backend: str | None
+    kernels: list[str]
+    magnitude: float | None
+
+
+class Remedy(TypedDict):
+    keep_fp32: list[str]
+    adds_cpu: bool
+
+
+class NonFinite(SourceNode):
+    tensor: str
+    is_nan: bool
+    is_expected: bool
+
+
+class Layer(SourceNode):
+    tensor: str
+    own: float | None
+    total: float | None
+
+
+class Verdict(TypedDict):
+    cause: Cause
+    tolerance: float
+    outputs: list[Difference]
+    tipped: SourceNode | None
+    fault: Fault | None
+    remedy: Remedy | None
+    first_non_finite: NonFinite | None
+    layers: list[Layer]
+
+
+def agrees(verdict: Verdict) -> bool:
+    return verdict["cause"] in ("none", "rounding")

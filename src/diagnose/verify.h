@@ -1,0 +1,26 @@
+// Whether a model computes what it should as it is configured, and if not, why.
+#pragma once
+
+#include "diagnose/verdict.h"
+
+namespace sprat::diagnose {
+
+struct VerifyOptions {
+  /// Without one, it follows the narrowest arithmetic in use.
+  std::optional<double> tolerance;
+  /// Values from elsewhere, by name, in place of the reference's. With one for every tensor, a difference in
+  /// meaning is traced to its node.
+  Tensors expected;
+  bool wants_layers = false;
+  bool wants_model = false;
+};
+
+/// It holds all of the model's tensors in memory. Throws as a load and a run would, and invalid_argument for
+/// expected values that fit no tensor.
+Verdict verify(const compiler::MethodSource& method, const compiler::LoadOptions& configuration,
+               const Tensors& inputs, const VerifyOptions& options = {});
+
+/// The model with every tensor as an output, for another engine to give VerifyOptions::expected.
+std::string with_all_exposed(const onnx::Source& source);
+
+}  // namespace sprat::diagnose
