@@ -3,7 +3,7 @@
 from typing import Literal, TypeAlias, TypedDict
 
 Cause: TypeAlias = Literal[
-    "none", "rounding", "pass", "kernel", "overflow", "precision", "meaning", "unknown"
+    "none", "rounding", "pass", "kernel", "overflow", "precision", "sensitivity", "meaning", "unknown"
 ]
 
 

@@ -15,6 +15,8 @@ using compiler::LoadOptions;
 
 // As in an attention with its projections' layout, or a norm that is spelt out between quantises.
 constexpr size_t kMostNodesOfOneKernel = 16;
+// Fifty times the change that makes it.
+constexpr double kLeastMagnifiedError = 5e-5;
 
 // Up to the first node that is wrong by itself, if that shows the fault: a later node may hide it again.
 Nodes suspects(const Trials& trials, const LoadOptions& options, std::span<const LayerError> layers) {
@@ -101,6 +103,14 @@ bool blame_range(const Trials& trials, Blame& blame) {
   return false;
 }
 
+// Changes to the inputs average out where the roundings within a node need not, so a tenth of the error
+// counts.
+bool is_magnified_rounding(const Trials& trials, const Blame& blame, const LoadOptions& options) {
+  const auto& [tensor, difference] = blame.fault.shown;
+  const double moved = trials.sensitivity(blame.nodes, tensor, options);
+  return moved > kLeastMagnifiedError && moved >= difference.error / 10;
+}
+
 Cause cause_on_backend(const Trials& trials, const LoadOptions& options, const backend::Backend& backend,
                        Blame& blame) {
   LoadOptions full = options;
@@ -133,7 +143,9 @@ std::optional<Blame> find_blame(const Trials& trials, const LoadOptions& options
   for (const size_t node : blame.nodes) fault.nodes.push_back(source_of(trials.flow(), node));
   fault.node = source_of(trials.flow(), guilty_node(trials, blame, layers));
 
-  if (trials.fault(blame.nodes, reference_options(options))) {
+  if (is_magnified_rounding(trials, blame, options)) {
+    blame.cause = Cause::sensitivity;
+  } else if (trials.fault(blame.nodes, reference_options(options))) {
     blame.cause = Cause::meaning;
   } else if (const std::optional<std::string> pass = guilty_pass(trials, blame.nodes, options)) {
     blame.cause = Cause::pass;

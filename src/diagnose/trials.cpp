@@ -1,10 +1,28 @@
 #include "diagnose/trials.h"
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
 
 #include "base/signal.h"
 
 namespace sprat::diagnose {
+namespace {
+
+// Off by about as much as a long sum in float32 is, up or down. Whole numbers, such as masks, are exact.
+ir::Tensor jittered(const ir::Tensor& tensor) {
+  if (tensor.dtype() != DType::f32) return tensor;
+  constexpr float kShare = 1e-6F;
+  const ir::Tensor aligned = tensor.aligned();
+  std::vector<float> values(aligned.elements<float>().begin(), aligned.elements<float>().end());
+  for (float& value : values) {
+    const bool goes_up = std::popcount(std::bit_cast<uint32_t>(value)) % 2 == 0;
+    if (value != std::round(value)) value *= goes_up ? 1 + kShare : 1 - kShare;
+  }
+  return ir::Tensor::of(tensor.shape(), values);
+}
+
+}  // namespace
 
 Trials::Trials(const Dataflow& flow, const Tensors& truth, TrialSetup setup)
     : flow_(flow), truth_(truth), setup_(std::move(setup)) {
@@ -77,6 +95,17 @@ std::optional<TensorDifference> Trials::fault(const Nodes& nodes, const compiler
     }
   }
   return std::nullopt;
+}
+
+double Trials::sensitivity(const Nodes& nodes, const std::string& tensor,
+                           const compiler::LoadOptions& options) const {
+  const onnx::Excerpt piece = flow_.cut(nodes, {tensor}, {}, truth_);
+  Tensors inputs;
+  for (const auto& [name, type] : piece.inputs) inputs.emplace(name, jittered(truth_.at(name)));
+  const auto run_on = [&](const Tensors& known) {
+    return run_once({.source = flow_.outline().view(piece)}, reference_options(options), known).at(tensor);
+  };
+  return compare(run_on(inputs), run_on(truth_), {.one_step = flow_.is_quantized(tensor)}).error;
 }
 
 std::map<std::string, Difference> Trials::watch(const std::set<std::string>& outputs,

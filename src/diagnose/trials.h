@@ -44,6 +44,9 @@ class Trials {
   /// The first of those outputs that is beyond the tolerance. A piece that cannot be compiled shows nothing.
   std::optional<TensorDifference> fault(const Nodes& nodes, const compiler::LoadOptions& options,
                                         std::vector<Kernel>* kernels = nullptr) const;
+  /// How far the reference's `tensor` moves when the piece's float32 inputs change in their last bits.
+  double sensitivity(const Nodes& nodes, const std::string& tensor,
+                     const compiler::LoadOptions& options) const;
   /// Compares `outputs` of the whole model, in which nodes read the true values of `fed`. Empty if it cannot
   /// be compiled so.
   std::map<std::string, Difference> watch(const std::set<std::string>& outputs,

@@ -22,6 +22,8 @@ enum class Cause : uint8_t {
   overflow,
   /// The rounding of 16-bit floats adds up.
   precision,
+  /// The model magnifies the rounding of float32, as it would in any engine.
+  sensitivity,
   /// The graph as it is imported gives other values than were expected.
   meaning,
   /// No piece of the model shows the difference.

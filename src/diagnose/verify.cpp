@@ -181,8 +181,8 @@ class Verification {
 }  // namespace
 
 std::string_view to_string(Cause cause) {
-  constexpr std::array kNames = {"none",     "rounding",  "pass",    "kernel",
-                                 "overflow", "precision", "meaning", "unknown"};
+  constexpr std::array kNames = {"none",      "rounding",    "pass",    "kernel", "overflow",
+                                 "precision", "sensitivity", "meaning", "unknown"};
   return kNames.at(static_cast<size_t>(cause));
 }
 

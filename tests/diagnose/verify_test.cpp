@@ -148,6 +148,15 @@ TEST(Verify, FindsAWrongKernelBetweenQuantises) {
   EXPECT_EQ(fault_of(verdict).node.name, "tanh");
 }
 
+TEST(Verify, BlamesNoKernelWhereTheModelMagnifiesRounding) {
+  const std::string fourth = initializer<float>("fast", {}, {1e5F}) + node("t", "Tanh", {"p3"}) +
+                             node("phase", "Mul", {"t", "fast"}) +
+                             node("a3", "Sin", {"phase"}, named("sine"));
+  const Verdict verdict = verified(tower(fourth), {});
+  EXPECT_EQ(verdict.cause, Cause::sensitivity);
+  EXPECT_EQ(fault_of(verdict).node.name, "sine");
+}
+
 TEST(Verify, TakesANearTieForNoFault) {
   // For a small x, sin x is above tanh x by x^3/6, which is far within the tolerance; but it settles a tie.
   const std::string file =

@@ -60,6 +60,11 @@ def _blame(verdict: Verdict, fault: Fault, truth: str) -> str:
             return f"{node} overflows on {backend}: {where}, and 16-bit floats end at 65504."
         case "precision":
             return f"Rounding to 16 bits on {backend} passes the tolerance at {node}."
+        case "sensitivity":
+            return (
+                f"The model magnifies rounding at {node}: the last bits of float32 move it about "
+                "as far in the reference, so engines will differ here."
+            )
         case "meaning":
             return f"sprat reads {node} otherwise than {truth} does, before any pass."
         case _:
