@@ -4,6 +4,9 @@
 >>> logits = model.run({"pixel_values": pixels})["logits"]
 """
 
+import importlib
+from typing import TYPE_CHECKING
+
 from sprat import _qnn, binary, vulkan
 from sprat._calls import Profile, Signal
 from sprat._core import Error
@@ -37,11 +40,12 @@ __version__ = "0.1.0"
 
 _qnn.offer_wheel()
 
+if TYPE_CHECKING:
+    from sprat import backend as backend
+else:
 
-def __getattr__(name: str) -> object:
-    # sprat.backend needs the onnx package, which is optional and slow to import.
-    if name == "backend":
-        import importlib
-
-        return importlib.import_module("sprat.backend")
-    raise AttributeError(f"module 'sprat' has no attribute {name!r}")
+    def __getattr__(name: str) -> object:
+        # sprat.backend needs the onnx package, which is optional and slow to import.
+        if name == "backend":
+            return importlib.import_module("sprat.backend")
+        raise AttributeError(f"module 'sprat' has no attribute {name!r}")

@@ -23,10 +23,12 @@ class DeviceArray:
 
     @property
     def dtype(self) -> DType:
+        """The type of its elements."""
         return self._dtype
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The size of each axis."""
         return self._shape
 
     def numpy(self) -> Array:

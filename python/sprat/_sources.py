@@ -6,6 +6,7 @@ import os
 from typing import IO, TYPE_CHECKING, Any, TypeAlias
 
 from sprat._errors import refusal
+from sprat._hub import is_on_hub, local_path
 
 if TYPE_CHECKING:
     from sprat._core import _Source
@@ -16,7 +17,8 @@ Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview | IO
 def checked_source(source: Any) -> "_Source":
     """Gives a path, a contiguous buffer, or a descriptor with an offset."""
     if isinstance(source, str | os.PathLike):
-        return os.fsdecode(source)
+        name = os.fsdecode(source)
+        return str(local_path(name)) if is_on_hub(name) else name
     if isinstance(source, io.BytesIO):
         return source.getvalue()[source.tell() :]
     if (

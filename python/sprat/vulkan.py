@@ -105,6 +105,7 @@ class Device:
 
     @property
     def adapter(self) -> "Adapter":
+        """Its entry in `adapters()`."""
         return self._native.adapter
 
     def upload(self, array: ArrayLike) -> DeviceArray:
@@ -116,6 +117,7 @@ class Device:
         return DeviceArray((contents, plain.dtype.name, list(plain.shape)))
 
     def run(self) -> Run:
+        """Begins a run of shaders, for a `with` block."""
         return Run(self._native.begin_run())
 
     def dispatch(

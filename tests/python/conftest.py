@@ -37,3 +37,12 @@ def command(folder, capsys, monkeypatch):
         return finished
 
     return run
+
+
+@pytest.fixture
+def hub(folder, monkeypatch):
+    """Serves hf://owner/repo, and gives the client an empty cache."""
+    import mock_hub
+
+    with mock_hub.serving(folder / "hub-cache", monkeypatch) as served:
+        yield served

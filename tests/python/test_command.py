@@ -1,4 +1,4 @@
-"""What holds for every subcommand: exit statuses, and output that is safe to show."""
+"""Exit statuses, signals, and output that is safe to show."""
 
 import os
 import pty
@@ -12,7 +12,6 @@ import pytest
 import sprat
 from small_models import LAYER, LAYER_WEIGHT, echo, parse, save
 
-SUBCOMMANDS = ["run", "inspect", "bench", "demo"]
 HOSTILE_NAME = "[red]x[/blue]\x1b[2J\u202e"
 SPELLED_OUT = r"[red]x[/blue]\x1b[2J\u202e"
 
@@ -26,21 +25,6 @@ def save_with_hostile_names():
 
 def test_version(command):
     assert command("--version").out.startswith(f"sprat {sprat.__version__} (")
-
-
-@pytest.mark.parametrize("name", SUBCOMMANDS)
-def test_help_has_an_example(command, name):
-    assert f"Example: sprat {name}" in command(name, "--help").out
-
-
-@pytest.mark.parametrize("name", SUBCOMMANDS)
-def test_a_refused_model_exits_with_1(command, name):
-    Path("page.onnx").write_text("<!DOCTYPE html>\n<html><body>Sign in</body></html>")
-    for file in ("absent.onnx", "page.onnx"):
-        finished = command(name, file, status=1)
-        assert finished.err.startswith("error: ")
-        assert file in finished.err
-        assert finished.out == ""
 
 
 @pytest.mark.parametrize(

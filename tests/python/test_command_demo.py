@@ -1,4 +1,5 @@
 import http.server
+import json
 import os
 import re
 import subprocess
@@ -13,6 +14,7 @@ import pytest
 import sprat
 from small_models import LAYER, LAYER_WEIGHT, save
 from sprat._cli.demo_models import homemade, pretrained
+from sprat._hub import UnreachableError
 
 SPEED = re.compile(r"Load time [\d.]+ \w+, latency [\d.]+ \w+")
 SPRATS = "Sprats are small silver fish"
@@ -22,7 +24,7 @@ SPRATS = "Sprats are small silver fish"
 def encoder():
     try:
         return pretrained.fetch_encoder()
-    except pretrained.HubUnavailableError as error:
+    except UnreachableError as error:
         if os.environ.get("CI"):
             raise
         pytest.skip(f"the Hugging Face hub is out of reach ({error})")
@@ -52,6 +54,14 @@ def test_pretrained_ranking_is_the_readmes(command, encoder):
     assert "Ranked by Xenova/all-MiniLM-L6-v2" in out
     assert SPEED.search(out)
     assert out.partition("\n\n")[0] in (Path(__file__).parents[2] / "README.md").read_text()
+
+
+def test_json_has_the_ranking(command, monkeypatch):
+    monkeypatch.setattr(pretrained, "fetch_encoder", homemade.make_encoder)
+    report = json.loads(command("demo", "--json").out)
+    assert report["ranking"][0]["sentence"].startswith(SPRATS)
+    assert 1 >= report["ranking"][0]["similarity"] > report["ranking"][-1]["similarity"]
+    assert report["median_seconds"] > 0
 
 
 def test_pretrained_model_knows_meanings(command, encoder):

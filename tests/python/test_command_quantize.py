@@ -269,4 +269,4 @@ def test_one_array_for_two_inputs_is_refused(command):
 
 def test_says_how_to_get_the_onnx_package(layer, command, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnx", None)
-    assert "sprat[onnx]" in refused(command, *CALIBRATED)
+    assert "pip install onnx" in refused(command, *CALIBRATED)

@@ -1,4 +1,5 @@
 import errno
+import json
 import os
 import zipfile
 from pathlib import Path
@@ -201,3 +202,24 @@ def test_dump_passes(command):
     dumps = list(Path("new/passes").iterdir())
     assert len(dumps) > 1
     assert all("matmul" in dump.read_text() for dump in dumps)
+
+
+def test_json_sums_up_each_output(command):
+    np.save("x.npy", np.float32([[np.nan, -np.inf, 1, 2, 6]]))
+    report = json.loads(command("run", save(echo("float[1,5]")), "-i", "x.npy", "--json").out)
+    summary = {"name": "y", "dtype": "float32", "shape": [1, 5], "min": 1, "mean": 3, "max": 6}
+    summary |= {"first_values": ["NaN", "-Infinity", 1, 2, 6], "not_finite": 2}
+    assert report == {"outputs": [summary], "classes": None}
+
+
+def test_json_has_the_likeliest_classes(command):
+    np.save("x.npy", np.float32([[0.25, 0.75], [1, 0]]))
+    Path("labels.txt").write_text("cat\ndog\n")
+    options = ["-i", "x.npy", "--labels", "labels.txt", "--top", 1, "--json"]
+    assert json.loads(command("run", save(echo("float[2,2]")), *options).out)["classes"] == {
+        "output": "y",
+        "rows": [
+            [{"index": 1, "label": "dog", "probability": 0.75}],
+            [{"index": 0, "label": "cat", "probability": 1}],
+        ],
+    }

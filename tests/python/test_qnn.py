@@ -175,3 +175,9 @@ def test_benchmark_model_is_no_worse_than_on_onnx_runtimes_provider(folder, name
     assert (ours.parts, ours.highest_rank) == (1, 4)
     assert ours.transposes <= theirs.transposes
     assert our_error <= 2 * their_error
+
+
+def test_a_size_that_is_left_dynamic_is_named(command):
+    line = ["inspect", save(LAYER, w=LAYER_WEIGHT), "--backends", "qnn,cpu"]
+    assert "pass --size batch=N" in command(*line).err
+    assert "--size" not in command(*line, "--size", "batch=1").err

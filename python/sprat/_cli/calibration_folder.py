@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import sprat
+from sprat._cli import terminal
 from sprat._cli.dynamic_sizes import DynamicSizes, fits
 from sprat._cli.input_names import list_inputs
 from sprat._cli.picture_files import read_picture
@@ -28,7 +29,7 @@ class CalibrationFolder:
     ) -> None:
         """`shapes` are those that the options fix, with -1 for a size that stays dynamic."""
         self._specs = [_fixed(spec, shapes.get(spec.name)) for spec in specs]
-        self._pictures = pictures
+        self._pictures, self._readings = pictures, 0
         if not folder.is_dir():
             cause = "is not a folder" if folder.exists() else "there is no such folder"
             raise refusal("io", f"{folder}: {cause}; give --calibration a folder of sample inputs")
@@ -41,7 +42,9 @@ class CalibrationFolder:
         return len(self._samples)
 
     def __iter__(self) -> Iterator[Sample]:
-        for path, files in self._samples:
+        self._readings += 1
+        for number, (path, files) in enumerate(self._samples, 1):
+            terminal.progress(f"pass {self._readings}, sample {number} of {len(self)}")
             inputs: dict[str, Array] = {}
             for file, specs in files:
                 inputs |= self._read(file, specs)
@@ -52,6 +55,7 @@ class CalibrationFolder:
             for spec in self._specs:
                 _check_shape(path, spec, inputs[spec.name])
             yield Sample(path, inputs)
+        terminal.progress("")
 
     def _find(self, top: Path) -> Iterator[tuple[Path, list[tuple[Path, list[TensorSpec]]]]]:
         """Each sample's path, and its files with the inputs that they give."""

@@ -13,7 +13,7 @@ from sprat._compile import MAIN_METHOD
 from sprat._errors import refusal
 from sprat._forms import is_carried
 from sprat._load import LoadOptions, loading
-from sprat._method import Method
+from sprat._method import Method, specs_of
 from sprat._placement import placement_of
 
 if TYPE_CHECKING:
@@ -50,9 +50,12 @@ def load_model(
         "precision": precision,
         "cache": cache,
     }
-    needs_fixed_shapes = any(name.split(":")[0] == "qnn" for name in options["backends"] or ())
-    if needs_fixed_shapes and isinstance(source, Path) and not _core.is_binary(str(source)):
-        options["shapes"], sizes, shapes = fixed_shapes(source, sizes, shapes), None, None
+    if (
+        _needs_fixed_shapes(backends)
+        and isinstance(source, Path)
+        and not _core.is_binary(str(source))
+    ):
+        options["shapes"], sizes, shapes = shapes_for(backends, source, sizes, shapes), None, None
     if dump_passes:
         dump_passes.mkdir(parents=True, exist_ok=True)
     with terminal.working("Loading"):
@@ -72,6 +75,24 @@ def load_model(
     native, found = model._native, model.methods[chosen]
     settled = DynamicSizes(found.inputs, sizes, shapes)
     return LoadedModel(found, native.method(chosen), native.threads, seconds, settled)
+
+
+def shapes_for(
+    backends: str | None, model: Path, sizes: list[str] | None, shapes: list[str] | None
+) -> dict[str, list[int]]:
+    """As `fixed_shapes`, with a note on the sizes that would keep nodes off the NPU."""
+    fixed = fixed_shapes(model, sizes, shapes)
+    if _needs_fixed_shapes(backends):
+        specs = specs_of(_core.declared_inputs(str(model)))
+        settled = DynamicSizes(specs, sizes, shapes)
+        left = (n for spec in specs for n in settled.shape_of(spec) or () if isinstance(n, str))
+        if flags := " ".join(f"--size {name}=N" for name in dict.fromkeys(left)):
+            terminal.note(f"{model}: qnn takes only nodes whose shapes are fixed; pass {flags}")
+    return fixed
+
+
+def _needs_fixed_shapes(backends: str | None) -> bool:
+    return any(name.split(":")[0] == "qnn" for name in backend_names(backends) or ())
 
 
 def check_ports_are_plain(model: Method) -> None:

@@ -1,17 +1,32 @@
 """The arguments and options that several subcommands take."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-ModelPath = Annotated[
-    Path,
-    typer.Argument(
-        metavar="MODEL",
-        help="An ONNX file or a context binary.",
-        readable=False,
+from sprat._hub import local_path
+
+
+def model_argument(kinds: str, metavar: str = "MODEL") -> Any:
+    return typer.Argument(
+        metavar=metavar,
+        parser=local_path,
+        help=f"{kinds}: a path, or hf://OWNER/REPO/FILE.",
         show_default=False,
+    )
+
+
+ModelPath = Annotated[Path, model_argument("An ONNX file or a context binary")]
+OnnxPath = Annotated[Path, model_argument("An ONNX file")]
+OnnxOutput = Annotated[
+    Path,
+    typer.Option("--output", "-o", metavar="FILE", help="The ONNX file to write.", readable=False),
+]
+ExternalData = Annotated[
+    bool,
+    typer.Option(
+        "--external-data", help="Put the weights in a file beside it, as above 2 GB anyway."
     ),
 ]
 Threads = Annotated[
@@ -22,8 +37,8 @@ Backends = Annotated[
     str | None,
     typer.Option(
         metavar="NAME,...",
-        help="Back ends in order of preference: vulkan, cpu, reference. "
-        "Without cpu, nothing falls back to it.",
+        help="Back ends in order of preference: qnn, vulkan, cpu, reference. Options follow a "
+        "name, as in qnn:soc=SM8650. Without cpu, nothing falls back to it.",
         show_default="cpu",
     ),
 ]
@@ -37,7 +52,12 @@ Precision = Annotated[
 ]
 KeepFp32 = Annotated[
     list[str] | None,
-    typer.Option("--keep-fp32", metavar="NODES", help="Under bf16, leave these nodes in fp32."),
+    typer.Option(
+        "--keep-fp32",
+        metavar="NODES",
+        help="Compute these nodes in fp32, whatever the precision or back end. Under fp16 or on "
+        "the NPU, they move to the next back end.",
+    ),
 ]
 GroupsFile = Annotated[
     Path | None,

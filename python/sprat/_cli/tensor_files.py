@@ -1,7 +1,6 @@
 """Reads .npy, .npz and .pb files, and writes .npz files."""
 
 import contextlib
-import os
 import zipfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -67,17 +66,6 @@ def _explaining_damage(path: Path) -> Iterator[None]:
         else:
             cause = f"the file is cut off or damaged ({error}); save or copy it again"
         raise refusal("invalid_input", f"{path}: {cause}") from error
-
-
-def check_writable(path: Path, model: Path) -> None:
-    """Refuses a bad destination before the work that would fill it."""
-    if path.exists() and not path.is_file():
-        raise refusal("io", f"{path}: is not a regular file; name a .npz file to write")
-    if path.exists() and model.exists() and path.samefile(model):
-        raise refusal("io", f"{path}: is the model itself; name a .npz file to write")
-    folder = Path(os.path.realpath(path)).parent
-    if not folder.is_dir():
-        raise refusal("io", f"{path}: the folder {folder} does not exist; create it first")
 
 
 def write_npz(path: Path, arrays: Mapping[str, Array]) -> None:

@@ -6,7 +6,10 @@ control characters are spelled out.
 
 import contextlib
 import json
+import math
+import os
 import signal
+import sys
 from collections.abc import Collection, Iterator, Sequence
 from contextvars import ContextVar
 
@@ -15,9 +18,12 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
+from sprat._cli.status_line import StatusLine
+
 _INDENT = "  "
 _JOINERS = "\u200c\u200d"  # Invisible, but part of the spelling of Persian and of emoji.
 _NOTED: ContextVar[set[str] | None] = ContextVar("noted", default=None)
+_STATUS: ContextVar[StatusLine | None] = ContextVar("status", default=None)
 
 
 def printable(text: str) -> str:
@@ -27,11 +33,12 @@ def printable(text: str) -> str:
 
 
 def say(line: str = "") -> None:
+    _clear_status()
     print(printable(line), flush=True)
 
 
 def heading(line: str) -> None:
-    Console(soft_wrap=True).print(Text(printable(line), style="bold"))
+    _print_styled(Text(printable(line), style="bold"))
 
 
 def table(rows: Sequence[Sequence[str]], *, right: Collection[int] = ()) -> None:
@@ -47,7 +54,17 @@ def table(rows: Sequence[Sequence[str]], *, right: Collection[int] = ()) -> None
 
 
 def print_json(value: object) -> None:
-    print(json.dumps(value, indent=2), flush=True)
+    """JSON has no NaN or infinity, so they become the strings that `float` reads."""
+    _clear_status()
+    print(json.dumps(_with_finite_numbers(value), indent=2), flush=True)
+
+
+def _with_finite_numbers(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: _with_finite_numbers(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_with_finite_numbers(each) for each in value]
+    return json.dumps(value) if isinstance(value, float) and not math.isfinite(value) else value
 
 
 @contextlib.contextmanager
@@ -64,12 +81,12 @@ def note(line: str) -> None:
         if line in noted:
             return
         noted.add(line)
-    Console(stderr=True, soft_wrap=True).print(Text(printable(line), style="dim"))
+    _print_styled(Text(printable(line), style="dim"), stderr=True)
 
 
 def report_error(message: str) -> None:
     lines = "\n".join(map(printable, message.split("\n")))
-    Console(stderr=True, soft_wrap=True).print(Text.assemble(("error: ", "bold red"), lines))
+    _print_styled(Text.assemble(("error: ", "bold red"), lines), stderr=True)
 
 
 def usage_error(option: str, message: str) -> typer.BadParameter:
@@ -78,18 +95,34 @@ def usage_error(option: str, message: str) -> typer.BadParameter:
 
 @contextlib.contextmanager
 def working(activity: str, *, cleans_up: bool = False) -> Iterator[None]:
-    """Shows a spinner, on a terminal alone, and lets Ctrl-C end the process at once.
+    """Shows the activity, on a terminal alone, and lets Ctrl-C end the process at once.
 
     Work that `cleans_up` gets KeyboardInterrupt instead, to remove its temporary files.
     """
-    console = Console(stderr=True)
     with contextlib.ExitStack() as stack:
         # Python's own handler would wait for the library to return.
         if not cleans_up and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
             signal.signal(signal.SIGINT, signal.SIG_DFL)
             stack.callback(signal.signal, signal.SIGINT, signal.default_int_handler)
-        if console.is_terminal:
-            # Redrawing seldom leaves the cores to the work, which is often being timed.
-            stack.enter_context(console.status(Text(printable(activity)), refresh_per_second=2))
-            console.show_cursor()  # After Ctrl-C, nothing would bring it back.
+        if sys.stderr.isatty() and _STATUS.get() is None:
+            status = stack.enter_context(StatusLine(printable(activity)))
+            stack.callback(_STATUS.reset, _STATUS.set(status))
         yield
+
+
+def progress(detail: str) -> None:
+    """Says how far the activity of `working` has come."""
+    if status := _STATUS.get():
+        status.show(printable(detail))
+
+
+def _clear_status() -> None:
+    if status := _STATUS.get():
+        status.clear()
+
+
+def _print_styled(text: Text, *, stderr: bool = False) -> None:
+    _clear_status()
+    # Under NO_COLOR, rich would still write bold and dim text.
+    styled = False if os.environ.get("NO_COLOR") else None
+    Console(stderr=stderr, soft_wrap=True, force_terminal=styled).print(text)

@@ -1,6 +1,7 @@
-"""Shows a classifier's likeliest classes."""
+"""Finds and shows a classifier's likeliest classes."""
 
 from pathlib import Path
+from typing import TypedDict
 
 import numpy as np
 
@@ -14,22 +15,30 @@ from sprat._tensor_spec import type_text
 _SUM_TOLERANCE = 1e-2  # Wide enough for probabilities that were rounded to 16 bits.
 
 
-def show_top_classes(
+class LikelyClass(TypedDict):
+    index: int
+    label: str | None
+    probability: float
+
+
+class Classes(TypedDict):
+    output: str
+    # The likeliest first, for each item of the batch.
+    rows: list[list[LikelyClass]]
+
+
+def rank_classes(
     outputs: Outputs, count: int, labels: list[str] | None, labels_path: Path | None
-) -> None:
+) -> Classes:
     """Ranks the first output that holds a row of scores, one for each label, per batch item."""
     arrays = dict(outputs)
     for name, array in arrays.items():
         scores = _score_rows(array)
         if scores is None:
             continue
-        classes = scores.shape[1]
-        names = [""] * classes if labels is None else labels_for(labels, classes)
-        if names is not None:
-            for index, row in enumerate(scores):
-                title = name if len(scores) == 1 else f"{name}[{index}]"
-                _show_row(title, row, names, count)
-            return
+        names = None if labels is None else labels_for(labels, scores.shape[1])
+        if labels is None or names is not None:
+            return {"output": name, "rows": [_likeliest(row, names, count) for row in scores]}
     types = ", ".join(f"{name}: {type_text(a.dtype, a.shape)}" for name, a in arrays.items())
     if labels is None:
         raise refusal("invalid_argument", f"--top needs scores as [batch,classes], but got {types}")
@@ -38,6 +47,14 @@ def show_top_classes(
         f"{labels_path}: has {len(labels)} labels, but no output has as many classes ({types}); "
         "give this model's own labels, without a title line",
     )
+
+
+def show_classes(classes: Classes) -> None:
+    name, rows = classes["output"], classes["rows"]
+    for number, row in enumerate(rows):
+        terminal.heading(f"Top classes of {name}" + (f"[{number}]" if len(rows) > 1 else ""))
+        cells = [[f"{c['probability']:.1%}", str(c["index"]), c["label"] or ""] for c in row]
+        terminal.table(cells, right=(0, 1))
 
 
 def _score_rows(array: Array) -> Array | None:
@@ -50,11 +67,12 @@ def _score_rows(array: Array) -> Array | None:
     return array.astype(np.float64).reshape(rows, -1)
 
 
-def _show_row(title: str, scores: Array, names: list[str], count: int) -> None:
+def _likeliest(scores: Array, names: list[str] | None, count: int) -> list[LikelyClass]:
     probabilities = _probabilities(scores)
-    terminal.heading(f"Top classes of {title}")
-    best = np.argsort(-scores, kind="stable")[:count]
-    terminal.table([[f"{probabilities[i]:.1%}", str(i), names[i]] for i in best], right=(0, 1))
+    return [
+        {"index": i, "label": names[i] if names else None, "probability": float(probabilities[i])}
+        for i in np.argsort(-scores, kind="stable")[:count].tolist()
+    ]
 
 
 def _probabilities(scores: Array) -> Array:

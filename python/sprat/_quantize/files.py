@@ -4,10 +4,7 @@ import contextlib
 import hashlib
 import os
 import re
-import secrets
-from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 import onnx
@@ -15,6 +12,7 @@ import onnx
 from sprat import _core
 from sprat._element_types import Array
 from sprat._errors import refusal
+from sprat._files import commit, is_part_of, staged
 from sprat._quantize.graph import Graph, Node, nodes_within
 
 # A protobuf holds 2 GiB, and the nodes need some of that.
@@ -62,18 +60,6 @@ def _values_of(weight: onnx.TensorProto, folder: Path, mapped: dict[str, Array])
     return np.ndarray(tuple(weight.dims), dtype, mapped[place["location"]], int(place["offset"]))
 
 
-def check_destination(path: Path, model: Path) -> None:
-    """Refuses a bad destination before the work that would fill it."""
-    if path.exists() and not path.is_file():
-        raise refusal("io", f"{path}: is not a regular file; name an ONNX file to write")
-    if path.exists() and _is_part_of(path, model):
-        message = f"{path}: that is the model itself, or its external data; write to another file"
-        raise refusal("invalid_argument", message)
-    folder = Path(os.path.realpath(path)).parent
-    if not folder.is_dir():
-        raise refusal("io", f"{path}: the folder {folder} does not exist; create it first")
-
-
 def replace_model(graph: Graph, path: Path, source: Path, *, external_data: bool) -> Path | None:
     """As `write_graph`, and then removes the external data of the model that it replaced."""
     target = Path(os.path.realpath(path)) if path.is_symlink() else path
@@ -84,7 +70,7 @@ def replace_model(graph: Graph, path: Path, source: Path, *, external_data: bool
         raise refusal("io", f"{path}: cannot write: {error.strerror}") from error
     for stale in earlier:
         with contextlib.suppress(OSError):  # It only takes space.
-            if stale != data and not _is_part_of(stale, source):
+            if stale != data and not is_part_of(stale, source):
                 stale.unlink()
     return data
 
@@ -112,17 +98,17 @@ def write_graph(graph: Graph, path: Path, *, external_data: bool) -> Path | None
             outside[name] = values
         else:
             model.graph.initializer.append(onnx.numpy_helper.from_array(values, name))
-    with _staged(path) as (staging, file):
+    with staged(path.parent) as file:
         data = _write_data(outside, path, model.graph) if outside else None
         file.write(model.SerializeToString())
-        _commit(file, staging, path)
+        commit(file, path)
     return data
 
 
 def _write_data(weights: dict[str, Array], path: Path, body: onnx.GraphProto) -> Path:
     """It is named by its contents, so that an older model at `path` keeps its own until the end."""
     digest, offsets = hashlib.sha256(), []
-    with _staged(path) as (staging, file):
+    with staged(path.parent) as file:
         for values in weights.values():
             file.write(bytes(-file.tell() % _EXTERNAL_ALIGNMENT))
             offsets.append(file.tell())
@@ -130,7 +116,7 @@ def _write_data(weights: dict[str, Array], path: Path, body: onnx.GraphProto) ->
             file.write(contents)
             digest.update(contents)
         data = path.with_name(f"{path.name}.{digest.hexdigest()[:_DIGEST_DIGITS]}.data")
-        _commit(file, staging, data)
+        commit(file, data)
     for (name, values), offset in zip(weights.items(), offsets, strict=True):
         weight = body.initializer.add(
             name=name,
@@ -141,27 +127,6 @@ def _write_data(weights: dict[str, Array], path: Path, body: onnx.GraphProto) ->
         for key, value in (("location", data.name), ("offset", offset), ("length", values.nbytes)):
             weight.external_data.add(key=key, value=str(value))
     return data
-
-
-@contextlib.contextmanager
-def _staged(path: Path) -> Iterator[tuple[Path, BinaryIO]]:
-    staging = path.with_name(f".sprat-{secrets.token_hex(8)}.tmp")
-    try:
-        with staging.open("xb") as file:
-            yield staging, file
-    finally:
-        staging.unlink(missing_ok=True)
-
-
-def _commit(file: BinaryIO, staging: Path, path: Path) -> None:
-    file.flush()
-    os.fsync(file.fileno())
-    staging.replace(path)
-
-
-def _is_part_of(path: Path, model: Path) -> bool:
-    files = map(Path, _core.files_of(str(model)))
-    return any(file.exists() and path.samefile(file) for file in files)
 
 
 def _own_data(path: Path) -> list[Path]:

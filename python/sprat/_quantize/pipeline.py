@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sprat._errors import refusal
+from sprat._files import check_destination
 from sprat._quantize import float_nodes, folding
 from sprat._quantize.blocks import quantize_blocks
 from sprat._quantize.calibration import Watch, calibrate, lowest_inputs
 from sprat._quantize.dynamic import is_linear_layer, quantize_dynamic
-from sprat._quantize.files import check_destination, replace_model
+from sprat._quantize.files import replace_model
 from sprat._quantize.graph import Graph, Node
 from sprat._quantize.layers import Layer
 from sprat._quantize.masks import drop_nan_guards, find_masks
@@ -48,7 +49,7 @@ def quantize_file(
     settings: Settings,
 ) -> Report:
     """Only static quantisation needs samples."""
-    check_destination(destination, source)
+    check_destination(destination, source, "an ONNX file")
     graph = prepare(source, shapes, settings.keep_float)
     lowest = lowest_inputs(samples or ())
     folding.fold_constants(graph)

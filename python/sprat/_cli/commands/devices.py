@@ -12,9 +12,10 @@ EXAMPLE = "Example: sprat devices --json"
 
 
 def devices(as_json: options.Json = False) -> None:
-    """List what models can run on, with the name to give --backends."""
+    """List the processor and the GPUs, with the name to give --backends."""
     try:
-        adapters, obstacle = vulkan.adapters(), None
+        with terminal.working("Looking for GPUs"):
+            adapters, obstacle = vulkan.adapters(), None
     except _core.Error as error:
         adapters, obstacle = [], str(error)
     if as_json:

@@ -20,13 +20,8 @@ _LOWEST_LIMIT, _HIGHEST_LIMIT = 2, 12
 
 
 def optimize(
-    model: options.ModelPath,
-    output: Annotated[
-        Path,
-        typer.Option(
-            "--output", "-o", metavar="FILE", help="The ONNX file to write.", readable=False
-        ),
-    ],
+    model: options.OnnxPath,
+    output: options.OnnxOutput,
     max_rank: Annotated[
         int | None,
         typer.Option(
@@ -39,12 +34,7 @@ def optimize(
     ] = None,
     sizes: options.Sizes = None,
     shapes: options.Shapes = None,
-    external_data: Annotated[
-        bool,
-        typer.Option(
-            "--external-data", help="Put the weights in a file beside it, as above 2 GB anyway."
-        ),
-    ] = False,
+    external_data: options.ExternalData = False,
     as_json: options.Json = False,
 ) -> None:
     """Rewrite a model as standard ONNX, for any engine."""

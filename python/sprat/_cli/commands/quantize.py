@@ -25,16 +25,8 @@ _DEFAULT_TOP = 20
 
 
 def quantize(
-    model: Annotated[
-        Path,
-        typer.Argument(metavar="MODEL", help="An ONNX file.", readable=False, show_default=False),
-    ],
-    output: Annotated[
-        Path,
-        typer.Option(
-            "--output", "-o", metavar="FILE", help="The ONNX file to write.", readable=False
-        ),
-    ],
+    model: options.OnnxPath,
+    output: options.OnnxOutput,
     calibration: Annotated[
         Path | None,
         typer.Option(
@@ -112,12 +104,7 @@ def quantize(
     std: picture_options.Std = None,
     layout: picture_options.LayoutOption = None,
     bgr: picture_options.Bgr = False,
-    external_data: Annotated[
-        bool,
-        typer.Option(
-            "--external-data", help="Put the weights in a file beside it, as above 2 GB anyway."
-        ),
-    ] = False,
+    external_data: options.ExternalData = False,
     threads: options.Threads = None,
     top: Annotated[
         int, typer.Option(min=1, metavar="N", help="Show the N worst layers. --json has all.")
@@ -158,7 +145,7 @@ def quantize(
         threads=threads,
     )
     if importlib.util.find_spec("onnx") is None:
-        message = "sprat quantize needs the onnx package; install sprat with its extra: sprat[onnx]"
+        message = 'sprat quantize needs the "onnx" extra; run: pip install onnx'
         raise refusal("unsupported", message)
     from sprat._quantize.pipeline import quantize_file
 

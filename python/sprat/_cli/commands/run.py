@@ -9,10 +9,11 @@ from sprat._cli import options, picture_options, terminal
 from sprat._cli.inputs import gather_inputs
 from sprat._cli.labels import read_labels
 from sprat._cli.loading import check_ports_are_plain, load_model, placement_from
-from sprat._cli.output_summary import show_outputs
+from sprat._cli.output_summary import outputs_as_json, show_outputs
 from sprat._cli.picture_inputs import DEFAULT_CROP, Fit
-from sprat._cli.tensor_files import check_writable, write_npz
-from sprat._cli.top_classes import show_top_classes
+from sprat._cli.tensor_files import write_npz
+from sprat._cli.top_classes import rank_classes, show_classes
+from sprat._files import check_destination
 
 EXAMPLE = "Example: sprat run classifier.onnx -i photo.jpg --labels labels.txt"
 
@@ -66,11 +67,12 @@ def run(
     exclusions: options.Exclusions = None,
     keep_small_parts: options.KeepSmallParts = False,
     dump_passes: options.DumpPasses = None,
+    as_json: options.Json = False,
 ) -> None:
     """Run a model once, and show or save its outputs."""
     pictures = picture_options.parsed(fit, crop, mean, std, layout, bgr)
     if output:
-        check_writable(output, model)
+        check_destination(output, model, "a .npz file")
     names = read_labels(labels) if labels else None
 
     placement = placement_from(groups, pins, exclusions, keep_small_parts, keep_fp32)
@@ -99,7 +101,10 @@ def run(
 
     if output:
         write_npz(output, dict(outputs))
-    if labels or top:
-        show_top_classes(outputs, top or _DEFAULT_TOP, names, labels)
+    classes = rank_classes(outputs, top or _DEFAULT_TOP, names, labels) if labels or top else None
+    if as_json:
+        terminal.print_json({"outputs": outputs_as_json(outputs), "classes": classes})
+    elif classes:
+        show_classes(classes)
     else:
         show_outputs(outputs)
