@@ -5,6 +5,8 @@ set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 venv=$root/.venv
+# Holds the wheel that install_sprat built last.
+wheel_folder=$venv/wheel
 # So that ccache finds in one build folder what another has compiled.
 export CCACHE_BASEDIR=${CCACHE_BASEDIR:-$root}
 
@@ -73,7 +75,7 @@ show_progress() {
   local line
   while read -r line; do
     case $line in
-    \[[0-9]*/*[0-9]\]*) line="${line%% *} ${line##*[/ ]}" ;;
+    \[[1-9]*/*[0-9]\]*) line="${line%% *} ${line##*[/ ]}" ;;
     Downloading*.whl\ * | "Installing build dependencies: started") ;;
     "Installing collected packages"*) line="Unpacking" ;;
     *) continue ;;
@@ -87,14 +89,18 @@ show_progress() {
   [[ ! -t 2 ]] || printf '\r\033[K' >&2
 }
 
-pip_install() {
+run_pip() {
   local log=$root/build/pip.log
   mkdir -p "$root/build"
-  if ! "$venv/bin/python" -m pip install --disable-pip-version-check "$@" 2>&1 |
+  if ! "$venv/bin/python" -m pip --disable-pip-version-check "$@" 2>&1 |
     tee "$log" | show_progress; then
     tail -n 40 "$log" >&2
     fail "pip failed; all its output is in $log"
   fi
+}
+
+pip_install() {
+  run_pip install "$@"
 }
 
 # Installs sprat's dependencies and the named extras or groups of pyproject.toml, but not sprat.
@@ -128,13 +134,15 @@ install_vulkan_tools() {
 install_sprat() {
   install_requirements "$@"
   local stamp=$venv/sprat-installed
-  if [[ -f $stamp && -x $venv/bin/sprat ]] && ! sources_changed_since "$stamp"; then
+  if [[ -f $stamp && -x $venv/bin/sprat && -d $wheel_folder ]] && ! sources_changed_since "$stamp"; then
     return
   fi
   install_vulkan_tools
   step "Building sprat (a few minutes the first time)"
   touch "$stamp.next"
-  pip_install --verbose --no-deps --config-settings=build-dir=build/wheel "$root"
+  rm -rf "$wheel_folder"
+  run_pip wheel --verbose --no-deps --config-settings=build-dir=build/wheel --wheel-dir "$wheel_folder" "$root"
+  pip_install --no-deps --force-reinstall "$wheel_folder"/sprat-*.whl
   mv "$stamp.next" "$stamp"
 }
 
