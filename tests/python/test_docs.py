@@ -53,6 +53,7 @@ def samples(folder):
     save(ENCODER, "encoder.onnx", table=random(10, 4))
     save(DECODER, "decoder.onnx", table=random(10, 4), axes=np.array([1]))
     save(BLOCK, "block.onnx", **BLOCK_WEIGHTS)
+    save(BLOCK.replace("Erf", "Relu"), "net.onnx", **BLOCK_WEIGHTS)
     Path("groups.json").write_text(blocks(ROOT / "docs/splitting.md", "json")[0])
     sprat.load("model.onnx").save("model.sprat")
     Image.new("RGB", (320, 240), "green").save("photo.jpg")
@@ -68,7 +69,11 @@ def samples(folder):
 
 
 @pytest.mark.parametrize("words", shell_lines("sprat"), ids=shlex.join)
-def test_command_example(samples, command, words):
+def test_command_example(samples, command, words, request):
+    for name in (word for word in words if word.startswith("hf://")):
+        hub, (owner, repository, file) = request.getfixturevalue("hub"), name[5:].split("/", 2)
+        hub.repository = f"{owner}/{repository}"
+        hub.publish({file: Path("encoder.onnx").read_bytes()})
     makers = {line[line.index("-o") + 1]: line for line in shell_lines("sprat") if "-o" in line}
 
     def run(line):
@@ -94,8 +99,28 @@ def test_python_examples(samples, page):
     assert not results.failed
 
 
+def anchors(page):
+    """As GitHub makes them of the headings."""
+    prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+    headings = re.findall(r"^#+ (.*)", prose, re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
+    def leads_somewhere(link):
+        file, _, anchor = link.partition("#")
+        target = page.parent / file if file else page
+        return target.exists() and (not anchor or anchor in anchors(target))
+
     prose = re.sub(r"```.*?```|`[^`]*`", "", page.read_text(), flags=re.DOTALL)
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    links = re.findall(r"\]\((?!https?:)([^)]+)", prose)
+    assert [link for link in links if not leads_somewhere(link)] == []
+
+
+def test_the_table_for_onnx_runtime_names_real_functions():
+    page = (ROOT / "docs/from-onnx-runtime.md").read_text()
+    header = (ROOT / "include/sprat/sprat.h").read_text()
+    named = set(re.findall(r"`(sprat_\w+)`", page))
+    assert "sprat_run" in named
+    assert named <= set(re.findall(r"\w+", header))

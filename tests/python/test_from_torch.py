@@ -55,6 +55,10 @@ def test_modules_match_pytorch(torch_python):
 
 
 @pytest.mark.models
-def test_the_example_of_the_docs(torch_python):
-    (example,) = blocks(ROOT / "docs/python.md", "python")
-    assert torch_python("-c", example).returncode == 0
+def test_the_examples_of_the_docs(torch_python, command):
+    page = ROOT / "docs/from-pytorch.md"
+    for example in blocks(page, "python"):
+        assert torch_python("-c", example).returncode == 0
+    (lines,) = blocks(page, "sh")
+    for line in lines.splitlines():
+        assert command(*line.split()[1:]).out
