@@ -104,13 +104,19 @@ nb::dict verdict_entry(const diagnose::Verdict& verdict) {
 }
 
 nb::tuple verify(nb::handle recipe, const compiler::Method& loaded, const nb::dict& inputs,
-                 const nb::dict& expected, std::optional<double> tolerance, bool wants_layers,
-                 bool wants_model, Call& call) {
+                 nb::handle request, Call& call) {
   const compiler::LoadOptions configuration = options_from_python(recipe);
   const std::vector<compiler::MethodSource> methods = methods_from_python(recipe);
   const diagnose::Tensors feeds = tensors_from(inputs, &loaded.signature());
-  const diagnose::VerifyOptions options = {tolerance, tensors_from(expected, nullptr), wants_layers,
-                                           wants_model};
+  const diagnose::VerifyOptions options = {
+      .tolerance = nb::cast<std::optional<double>>(request.attr("tolerance")),
+      .expected = tensors_from(nb::dict(request.attr("expected")), nullptr),
+      .wants_layers = nb::cast<bool>(request.attr("wants_layers")),
+      .wants_model = nb::cast<bool>(request.attr("wants_model")),
+      .on_stage = [request](std::string_view stage) {
+        const nb::gil_scoped_acquire gil;
+        request.attr("on_stage")(shown(stage));
+      }};
   diagnose::Verdict verdict;
   call.perform([&] { verdict = diagnose::verify(methods.at(0), configuration, feeds, options); });
   const diagnose::Fault none;
@@ -129,8 +135,7 @@ nb::bytes with_all_exposed(nb::handle given_path) {
 
 void add_verify(nb::module_& module) {
   using namespace nb::literals;
-  module.def("verify", verify, "recipe"_a, "loaded"_a, "inputs"_a, "expected"_a, "tolerance"_a.none(),
-             "wants_layers"_a, "wants_model"_a, "call"_a);
+  module.def("verify", verify, "recipe"_a, "loaded"_a, "inputs"_a, "request"_a, "call"_a);
   module.def("with_all_exposed", with_all_exposed, "path"_a);
 }
 

@@ -1,10 +1,23 @@
-"""What the library's verification finds. docs/verify.md says what each field means."""
+"""What the library's verification takes and finds. docs/verify.md says what each field means."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Literal, TypeAlias, TypedDict
+
+from sprat._element_types import Array
 
 Cause: TypeAlias = Literal[
     "none", "rounding", "pass", "kernel", "overflow", "precision", "sensitivity", "meaning", "unknown"
 ]
+
+
+@dataclass(frozen=True)
+class Request:
+    expected: dict[str, Array]
+    tolerance: float | None
+    wants_layers: bool
+    wants_model: bool
+    on_stage: Callable[[str], None]
 
 
 class SourceNode(TypedDict):

@@ -80,24 +80,23 @@ class Verification {
   /// For outputs that differ.
   void explain(Verdict& verdict) {
     verdict.cause = Cause::unknown;
-    std::optional<Blame> blame;
-    if (trials_.fault(trials_.candidates(), real_)) {
-      survey(verdict);
-      blame = find_blame(trials_, real_, verdict.layers);
-    } else if (const std::optional<size_t> tipped = first_tipped(real_)) {
-      verdict.tipped = source_of(flow_, *tipped);
-      if (could_come_of(*tipped, verdict.outputs)) verdict.cause = Cause::rounding;
-      return;
-    } else {
+    if (!trials_.fault(trials_.candidates(), real_)) {
+      if (const std::optional<size_t> tipped = first_tipped(real_)) {
+        verdict.tipped = source_of(flow_, *tipped);
+        if (could_come_of(*tipped, verdict.outputs)) verdict.cause = Cause::rounding;
+        return;
+      }
       // Cutting the model at its decisions hides the fault.
       trials_.set_resynchronizing(false);
-      survey(verdict);
-      blame = find_blame(trials_, real_, verdict.layers);
     }
-    if (blame) record(std::move(*blame), verdict);
+    survey(verdict);
+    options_.on_stage("narrowing down the fault");
+    if (std::optional<Blame> blame = find_blame(trials_, real_, verdict.layers))
+      record(std::move(*blame), verdict);
   }
 
   void survey(Verdict& verdict) const {
+    options_.on_stage("measuring each layer");
     LayerSurvey found = survey_layers(trials_, real_);
     verdict.layers = std::move(found.layers);
     if (!verdict.first_non_finite) verdict.first_non_finite = std::move(found.first_non_finite);
@@ -155,6 +154,7 @@ class Verification {
     verdict.cause = blame.cause;
     if (blame.cause == Cause::overflow || blame.cause == Cause::precision ||
         (blame.cause == Cause::kernel && uses_halves(real_))) {
+      options_.on_stage("trying nodes in fp32");
       verdict.remedy = find_remedy(trials_, real_, blame, verdict.layers,
                                    [&](const LoadOptions& options) { return agrees_with(options); });
     }
@@ -192,6 +192,7 @@ Verdict verify(const compiler::MethodSource& method, const LoadOptions& configur
   // First, since it refuses a bad model or input in the usual words.
   const Tensors results = run_once(method, real, inputs);
   const Dataflow flow(method.source);
+  options.on_stage("running the reference");
   Truth truth = compute_truth(flow, real, inputs);
   check_expected(options.expected, flow, truth.tensors);
 

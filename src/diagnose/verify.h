@@ -13,6 +13,8 @@ struct VerifyOptions {
   Tensors expected;
   bool wants_layers = false;
   bool wants_model = false;
+  /// Told what comes next, such as "running the reference".
+  std::function<void(std::string_view)> on_stage = [](std::string_view) {};
 };
 
 /// It holds all of the model's tensors in memory. Throws as a load and a run would, and invalid_argument for

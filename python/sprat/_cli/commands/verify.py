@@ -1,26 +1,29 @@
 """sprat verify"""
 
 import enum
-import math
+import shlex
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from sprat import _core, binary
+from sprat import _core
 from sprat._calls import begin, finish
-from sprat._cli import options, terminal, units
-from sprat._cli.binary_report import binary_as_json
+from sprat._cli import options, terminal
 from sprat._cli.inputs import gather_inputs
 from sprat._cli.loading import backend_names, check_ports_are_plain, load_model, placement_from
 from sprat._cli.picture_inputs import PictureOptions
-from sprat._cli.tensor_files import check_writable, write_npz
+from sprat._cli.report_page import write_report
+from sprat._cli.tensor_files import write_npz
 from sprat._cli.verification import expected, wording
+from sprat._cli.verification.binaries import verify_binary
 from sprat._compile import recipe_of
 from sprat._conversion import conforming_inputs
-from sprat._element_types import is_bfloat16
-from sprat._files import replacing
-from sprat._verdict import agrees
+from sprat._element_types import Array
+from sprat._errors import refusal
+from sprat._files import check_destination, replacing
+from sprat._method import as_bits
+from sprat._verdict import Request, agrees
 
 EXAMPLE = "Example: sprat verify model.onnx --backends vulkan,cpu --precision fp16 -o fault.onnx"
 
@@ -52,8 +55,12 @@ def verify(
             "-o",
             metavar="FILE.onnx",
             readable=False,
-            help="Write the smallest model that shows a fault, and its inputs as FILE.npz.",
+            help="Write the smallest model that shows a fault, and FILE.inputs.npz.",
         ),
+    ] = None,
+    html: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", readable=False, help="Write a page with each layer's error."),
     ] = None,
     threads: options.Threads = None,
     backends: options.Backends = None,
@@ -65,22 +72,82 @@ def verify(
     keep_small_parts: options.KeepSmallParts = False,
     as_json: options.Json = False,
 ) -> None:
-    """Check a model's outputs against the unoptimised graph, and find what makes them differ."""
+    """Check a model's outputs against its unoptimised graph, and name what makes them differ.
+
+    For a context binary: check that it is whole, and run its self-test if it has one.
+    """
     placement = placement_from(groups, pins, exclusions, keep_small_parts, keep_fp32)
-    loaded = load_model(model, threads=threads, backends=backends, precision=precision, placement=placement, sizes=sizes, shapes=shapes)
+    if _core.is_binary(str(model)):
+        given = (input_files, sizes, shapes, expect, against, layers, output, html, precision)
+        if any(given) or tolerance is not None or any(placement.values()):
+            cause = "a context binary takes only --backends, --threads and --json"
+            raise refusal("invalid_argument", f"{model}: {cause}; verify its ONNX model")
+        verify_binary(model, backend_names(backends), threads, as_json=as_json)
+        return
+    _check_options(model, bool(expect and against), tolerance, output, html)
+
+    loaded = load_model(
+        model,
+        threads=threads,
+        backends=backends,
+        precision=precision,
+        placement=placement,
+        sizes=sizes,
+        shapes=shapes,
+    )
     check_ports_are_plain(loaded.model)
     specs = loaded.model.inputs
-    given = gather_inputs(specs, input_files, loaded.sizes, pictures=PictureOptions(), seed=seed)
-    inputs = conforming_inputs(given, specs)
-    truth = "the expected outputs" if expect else "ONNX Runtime" if against else "the reference"
-    values = expected.from_onnxruntime(model, inputs) if against else expected.from_files(expect, loaded.model.outputs) if expect else {}
-    fixed = {n: a.shape for n, a in inputs.items()} if "qnn" in (backends or "") else None
-    recipe = recipe_of(model, {"threads": threads, "backends": backend_names(backends), "precision": precision, "shapes": fixed}, placement)
-    verdict, piece, piece_inputs = finish(begin(), lambda call: _core.verify(recipe, loaded.native, inputs, values, tolerance, layers, bool(output), call))
-    if output and piece:
-        output.write_bytes(piece); write_npz(output.with_suffix(".npz"), piece_inputs)
-    for line in wording.findings(verdict, truth):
-        terminal.say(line[:600])
-    wording.show_outputs(verdict)
-    if verdict["layers"]:
-        wording.show_layers(verdict["layers"], every=layers)
+    found = gather_inputs(specs, input_files, loaded.sizes, pictures=PictureOptions(), seed=seed)
+    inputs = conforming_inputs(found, specs)
+    with terminal.working("Verifying"):
+        truth, values = "the reference", {}
+        if expect:
+            truth, values = "the expected values", expected.from_files(expect, loaded.model.outputs)
+        elif against:
+            truth, values = "ONNX Runtime", expected.from_onnxruntime(model, inputs)
+        request = Request(values, tolerance, bool(layers or html), bool(output), terminal.progress)
+        recipe = recipe_of(model, loaded.options, placement)
+        verdict, subgraph, subgraph_inputs = finish(
+            begin(), lambda call: _core.verify(recipe, loaded.native, as_bits(inputs), request, call)
+        )
+
+    findings = wording.findings(verdict, truth)
+    if as_json:
+        terminal.print_json({"agrees": agrees(verdict), **verdict})
+    else:
+        wording.show(verdict, findings, every_layer=layers)
+    if output and subgraph:
+        _write_subgraph(output, subgraph, subgraph_inputs)
+    elif output:
+        terminal.note(f"{output} is not written, since no piece of the model shows a fault")
+    if html:
+        rows = wording.layers_for_page(verdict)
+        write_report(html, loaded, inputs, title=str(model), layers=rows, verdict=findings)
+    if not agrees(verdict):
+        raise typer.Exit(1)
+
+
+def _check_options(
+    model: Path, has_two_truths: bool, tolerance: float | None, output: Path | None, html: Path | None
+) -> None:
+    if has_two_truths:
+        raise terminal.usage_error("--against", "give either this or --expect")
+    if tolerance is not None and not 0 <= tolerance < 1:
+        raise terminal.usage_error("--tolerance", f"expected 0 to under 1, got {tolerance:g}")
+    if output:
+        check_destination(output, model, "an ONNX file")
+        check_destination(_inputs_beside(output), model, "a .npz file")
+    if html:
+        check_destination(html, model, "a page")
+
+
+def _inputs_beside(subgraph: Path) -> Path:
+    return subgraph.with_suffix(".inputs.npz")
+
+
+def _write_subgraph(path: Path, subgraph: bytes, inputs: dict[str, Array]) -> None:
+    with replacing(path) as file:
+        file.write(subgraph)
+        write_npz(_inputs_beside(path), inputs)
+    again = shlex.join(["sprat", "verify", str(path), "-i", str(_inputs_beside(path))])
+    terminal.note(f"To see the fault again, add the same options to: {again}")

@@ -5,7 +5,8 @@ import shlex
 from collections.abc import Sequence
 
 from sprat._cli import terminal, units
-from sprat._verdict import Difference, Fault, Layer, NonFinite, Remedy, SourceNode, Verdict
+from sprat._cli.report_page import LayerError
+from sprat._verdict import Difference, Fault, Layer, NonFinite, Remedy, SourceNode, Verdict, agrees
 
 _MOST_NAMED = 6
 _MOST_LAYERS = 10
@@ -109,7 +110,23 @@ def _figure(error: float | None) -> str:
     return f"{error:.1e}" if 0 < error < math.inf else f"{error:g}"
 
 
-def show_outputs(verdict: Verdict) -> None:
+def show(verdict: Verdict, lines: Sequence[str], *, every_layer: bool) -> None:
+    terminal.heading(lines[0])
+    for line in lines[1:]:
+        terminal.say(line)
+    terminal.say()
+    _show_outputs(verdict)
+    if verdict["layers"] and (every_layer or not agrees(verdict)):
+        terminal.say()
+        _show_layers(verdict["layers"], every=every_layer)
+
+
+def layers_for_page(verdict: Verdict) -> list[LayerError]:
+    blamed = verdict["fault"]["node"] if verdict["fault"] else None
+    return [{**layer, "is_suspect": layer["node"] == blamed} for layer in verdict["layers"]]
+
+
+def _show_outputs(verdict: Verdict) -> None:
     tolerance = verdict["tolerance"]
     rows = [
         [each["tensor"], _figure(each["error"]), _figure(each["noise"]), _mark(each, tolerance)]
@@ -124,7 +141,7 @@ def _mark(difference: Difference, tolerance: float) -> str:
     return "beyond" if difference["position"] is not None else "another shape"
 
 
-def show_layers(layers: Sequence[Layer], *, every: bool) -> None:
+def _show_layers(layers: Sequence[Layer], *, every: bool) -> None:
     """All of them, or those with the largest errors of their own; in the model's order."""
     order = sorted(range(len(layers)), key=lambda i: -(layers[i]["own"] or 0))
     chosen = [layers[i] for i in sorted(order if every else order[:_MOST_LAYERS])]
