@@ -49,7 +49,7 @@ class HubFile:
         import huggingface_hub
         from huggingface_hub import constants
 
-        if huggingface_hub.is_offline_mode():
+        if constants.HF_HUB_OFFLINE:
             raise UnreachableError("HF_HUB_OFFLINE is set")
         try:
             self._ask(patience or constants.HF_HUB_ETAG_TIMEOUT)
@@ -177,10 +177,10 @@ def _with_external_data(model: HubFile) -> list[Path]:
 
 
 def _newest(file: HubFile) -> Path:
-    import huggingface_hub
+    from huggingface_hub import constants
 
     cached = file.cached()
-    if cached and (huggingface_hub.is_offline_mode() or _COMMIT.fullmatch(file.revision)):
+    if cached and (constants.HF_HUB_OFFLINE or _COMMIT.fullmatch(file.revision)):
         return cached
     try:
         return file.download()
