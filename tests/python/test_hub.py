@@ -1,5 +1,7 @@
 """Models that are named as hf://OWNER/REPO/FILE."""
 
+import contextlib
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -195,3 +197,16 @@ def test_a_local_folder_may_be_called_hf(hub):
     Path("hf:").mkdir()
     Path("hf:/model.onnx").write_bytes(MODEL)
     assert_runs("./hf:/model.onnx")
+
+
+def test_random_names_are_refused_or_stay_in_their_repository():
+    pieces = ["/", "/", "/", "a", "b", "@", ".", "..", "%2F", "%2e", "refs/pr", "models", "\0", "é"]
+    generator, taken = np.random.default_rng(0), 0
+    for _ in range(5000):
+        place = "a/b" + "".join(pieces[i] for i in generator.integers(len(pieces), size=6))
+        with contextlib.suppress(sprat.Error):
+            named = _hub._parsed(place)
+            path = f"/cache/{named.revision}/{named.file}"
+            assert os.path.normpath(path) == path, place
+            taken += 1
+    assert taken > 100
