@@ -140,6 +140,23 @@ def test_links_of_the_hugging_face_cache(folder):
     assert_is_dense_layer(snapshot / "model.onnx")
 
 
+def test_links_into_the_store_that_a_hugging_face_cache_shares(folder):
+    save(with_external_data(), "cache/blobs/1f/1f00")
+    Path("cache/blobs/2e").mkdir()
+    Path("cache/blobs/2e/2e00").write_bytes(WEIGHT.tobytes())
+    snapshot = Path("cache/models--a--b/snapshots/0a")
+    snapshot.mkdir(parents=True)
+    model, data = snapshot / "model.onnx", snapshot / "table.bin"
+    model.symlink_to("../../../blobs/1f/1f00")
+    data.symlink_to("../../../blobs/2e/2e00")
+    assert "outside the model's folder" in refusal_of(model, "invalid_model")
+    Path("cache/blobs/.huggingface-shared-blobs").touch()
+    assert_is_dense_layer(model)
+    data.unlink()
+    data.symlink_to(Path("cache/blobs/2e/2e00").rename(folder / "outside"))
+    assert "outside the model's folder" in refusal_of(model, "invalid_model")
+
+
 @pytest.mark.parametrize("location", ["../table.bin", "a/../../table.bin", "link", "{}/table.bin"])
 def test_external_data_stays_in_the_models_folder(folder, location):
     path = save(with_external_data(location.format(folder)), "models/model.onnx")

@@ -103,6 +103,19 @@ def test_c99_builds_with_pkg_config(libraries, project, package, static):
     assert (f"[lib{package}.so.0]" in call("readelf", "-d", "run").stdout) != static
 
 
+def test_a_static_program_opens_no_driver(libraries, project):
+    query = ["pkg-config", "--static", "--cflags", "--libs", "sprat_runtime"]
+    flags = shlex.split(call(*query, PKG_CONFIG_PATH=libraries / "pkgconfig").stdout)
+    call(*C99, "run.c", "-static", *flags, "-o", "run")
+    options = {"backends": ["vulkan"], "keep_small_parts": True}
+    sprat.load("model.onnx", **options).save("gpu.sprat")
+    sprat.load("model.onnx", **options, cpu_fallback=True).save("either.sprat")
+    refused = subprocess.run(["./run", "gpu.sprat"], capture_output=True, text=True)
+    assert refused.returncode == 1
+    assert "link it without -static" in refused.stderr
+    assert_prints_layer(call("./run", "either.sprat").stdout)
+
+
 def test_both_libraries_serve_one_process_through_dlopen(prefix, libraries, project):
     call(*C99, ROOT / "tests/c_api/with_dlopen.c", f"-I{prefix}/include", "-ldl", "-o", "app")
     both = [libraries / "libsprat.so.0", libraries / "libsprat_runtime.so.0"]

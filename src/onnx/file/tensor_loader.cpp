@@ -187,6 +187,13 @@ bool lies_within(const fs::path& file, const fs::path& folder) {
   return !folder.empty() && std::ranges::mismatch(folder, file).in1 == folder.end();
 }
 
+// The Hugging Face client spreads large files over a store that all the models of its cache share.
+bool share_a_hub_cache(const fs::path& file, fs::path folder) {
+  for (std::error_code ignored; folder.has_relative_path(); folder = folder.parent_path())
+    if (fs::exists(folder / "blobs/.huggingface-shared-blobs", ignored)) return lies_within(file, folder);
+  return false;
+}
+
 // A model must not make us read other files of the user's. Links may lead into the model's folder, or into
 // the one where the model itself really lies: the Hugging Face cache links both to its `blobs`.
 fs::path resolve_data_file(const std::string& model_path, const std::string& location) {
@@ -208,7 +215,8 @@ fs::path resolve_data_file(const std::string& model_path, const std::string& loc
     fail(ErrorCode::io, "cannot read its external data ", in_quotes(location), ": ", error.message(),
          "; that file must lie beside the model");
   }
-  if (!lies_within(file, folder) && !lies_within(file, real_folder)) refuse();
+  if (!lies_within(file, folder) && !lies_within(file, real_folder) && !share_a_hub_cache(file, folder))
+    refuse();
   return file;
 }
 

@@ -8,6 +8,7 @@
 #include <span>
 
 #include "backends/qnn/device/npu.h"
+#include "base/linking.h"
 
 namespace sprat::qnn {
 namespace {
@@ -94,6 +95,7 @@ void set_default_folder(std::string folder) {
 }
 
 Library::Library(const std::string& path) {
+  check_can_load_driver("QNN");
   Place place = place_to_look(path);
   if (is_folder(place.path)) place.path += cat('/', kHtpFile);
   folder = place.path.substr(0, place.path.rfind('/') + 1);

@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "base/error.h"
+#include "base/linking.h"
 
 namespace sprat::vulkan {
 namespace {
@@ -48,6 +49,7 @@ void Api::load(VkDevice device) {
 }
 
 PFN_vkGetInstanceProcAddr system_loader() {
+  check_can_load_driver("Vulkan");
   const char* chosen = std::getenv("SPRAT_VULKAN_LOADER");
   void* library = dlopen(chosen ? chosen : "libvulkan.so.1", RTLD_NOW | RTLD_LOCAL);
   if (!library && !chosen) library = dlopen("libvulkan.so", RTLD_NOW | RTLD_LOCAL);
