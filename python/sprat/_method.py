@@ -148,7 +148,7 @@ class Method:
 
         def work(call: _core.Call) -> Outputs:
             made = self._native.run_call(
-                _as_bits(feeds), resident, _as_bits(lent), bool(on_device), call, kept
+                as_bits(feeds), resident, as_bits(lent), bool(on_device), call, kept
             )
             items: Any = iter(made[len(self._outputs) :])
             arrays = [
@@ -187,7 +187,7 @@ class Method:
         return f"<sprat.Method {self}>"
 
 
-def _as_bits(arrays: Mapping[str, Array]) -> dict[str, Array]:
+def as_bits(arrays: Mapping[str, Array]) -> dict[str, Array]:
     return {
         name: array.view("uint16") if is_bfloat16(array.dtype) else array
         for name, array in arrays.items()

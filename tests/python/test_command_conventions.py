@@ -27,6 +27,7 @@ SPECIAL_LINES = [
     "quantize model.onnx -o out.onnx --calibration samples",
     "run model.onnx --random",
     "run model.onnx --random --top 2",
+    "verify model.onnx",
     "verify model.sprat",
 ]
 LINES = SPECIAL_LINES + [

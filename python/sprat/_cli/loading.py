@@ -28,6 +28,7 @@ class LoadedModel:
     seconds: float
     #: Those of --size and --shape that are still to be applied to the inputs.
     sizes: DynamicSizes
+    options: LoadOptions
 
 
 def load_model(
@@ -74,7 +75,7 @@ def load_model(
         )
     native, found = model._native, model.methods[chosen]
     settled = DynamicSizes(found.inputs, sizes, shapes)
-    return LoadedModel(found, native.method(chosen), native.threads, seconds, settled)
+    return LoadedModel(found, native.method(chosen), native.threads, seconds, settled, options)
 
 
 def shapes_for(
