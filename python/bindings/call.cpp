@@ -1,14 +1,16 @@
 #include "call.h"
 
+#include <nanobind/stl/vector.h>
 #include <unistd.h>
 
 #include <atomic>
 #include <mutex>
 #include <optional>
 
+#include "backends/cpu/cpu_backend.h"
 #include "base/log.h"
-#include "description.h"
 #include "lists.h"
+#include "run_record.h"
 #include "text.h"
 
 namespace sprat::python {
@@ -47,20 +49,18 @@ void pass_on_messages() {
     logger.attr(kMethods.at(static_cast<size_t>(level)))("%s", shown(message));
 }
 
-nb::dict profile_records(const runtime::Profile& profile) {
+const runtime::Profile& readable(const runtime::Profile& profile) {
   if (profile.in_use())
     fail(ErrorCode::profile_unavailable, "the profile is in use by a call; wait for that");
+  return profile;
+}
+
+nb::dict profile_records(const runtime::Profile& profile) {
   nb::dict phases;
-  for (const auto& [name, seconds] : profile.phases()) phases[shown(name)] = seconds;
+  for (const auto& [name, seconds] : readable(profile).phases()) phases[shown(name)] = seconds;
   nb::dict records;
   records["phases"] = phases;
-  records["steps"] = list_of(profile.steps(), [](const runtime::StepRecord& step) {
-    nb::dict entry = step_entry(step);
-    entry["backend"] = shown(step.backend);
-    entry["seconds"] = step.seconds;
-    entry["flops"] = step.info.flops;
-    return entry;
-  });
+  records["steps"] = list_of(profile.steps(), timed_step_entry);
   return records;
 }
 
@@ -112,7 +112,14 @@ void add_calls(nb::module_& module) {
       .def("set_timeout", [](Signal& signal, int64_t nanoseconds) {
         signal.set_timeout(std::chrono::nanoseconds(nanoseconds));
       });
-  nb::class_<runtime::Profile>(module, "Profile").def(nb::init<>()).def("records", profile_records);
+  nb::class_<runtime::Profile>(module, "Profile")
+      .def(nb::init<>())
+      .def("records", profile_records)
+      .def("run_seconds", [](const runtime::Profile& profile) { return readable(profile).run().seconds; })
+      .def("run_record",
+           [](const runtime::Profile& profile) { return run_record_to_python(readable(profile).run()); });
+  module.def("measure_bandwidths", cpu::measure_bandwidths, "threads"_a, "sizes"_a,
+             nb::call_guard<WithoutGil>());
   nb::class_<Call>(module, "Call")
       .def(nb::init<Signal*, runtime::Profile*>(), "signal"_a.none(), "profile"_a.none(),
            nb::keep_alive<1, 2>(), nb::keep_alive<1, 3>())

@@ -56,6 +56,20 @@ struct StepInfo {
   int64_t flops = 0;
 };
 
+/// The data of a step, for profiles.
+struct StepFlow {
+  /// The steps whose results it reads.
+  std::vector<size_t> sources;
+  /// Those of the part that it reads and writes.
+  std::vector<size_t> inputs;
+  std::vector<size_t> outputs;
+  /// Of its operands, weights too, and its result: each element once.
+  int64_t read_bytes = 0;
+  int64_t written_bytes = 0;
+  /// Of the part's working memory, wherever that lies, which is in use meanwhile.
+  int64_t live_bytes = 0;
+};
+
 /// The memory of one run, all owned by the caller. Tensors are dense and naturally aligned, in the order
 /// of the part's graph. An output overlaps nothing, but see Part::input_extended_by.
 struct RunArguments {
@@ -64,8 +78,6 @@ struct RunArguments {
   /// workspace_bytes() of it, aligned to kAlignment. Nothing in it lasts from run to run.
   std::byte* workspace = nullptr;
   ThreadPool* pool = nullptr;
-  /// If not empty, gets the seconds that each of steps() takes.
-  std::span<double> step_seconds;
   /// For a part with a space, one an input or output: its memory there, or null if it is the host's, above.
   std::span<DeviceMemory* const> device_inputs;
   std::span<DeviceMemory* const> device_outputs;
@@ -77,7 +89,10 @@ class BoundPart {
   virtual ~BoundPart() = default;
   virtual int64_t workspace_bytes() const = 0;
   virtual std::vector<StepInfo> steps() const = 0;
-  /// Allocates nothing. A fault in the data throws invalid_input, naming the node.
+  /// One for each step: see step_flows.h. With none, each step is taken to touch every input and output.
+  virtual std::vector<StepFlow> flows() const { return {}; }
+  /// Allocates nothing. A fault in the data throws invalid_input, naming the node. It tells timeline.h when
+  /// its steps and transfers happen.
   virtual void run(const RunArguments& arguments) = 0;
   /// Becomes what its part would bind for these sizes, where that is quicker than binding anew. If it gives
   /// false or throws, it is good for nothing but to be destroyed.

@@ -53,6 +53,7 @@ class Arena {
   Buffer take(int64_t bytes);
 
   int64_t capacity() const { return memory_.size(); }
+  int64_t bytes_in_use() const { return bytes_in_use_; }
 
   // These two only while no block is in use.
   /// Beyond this capacity, take() throws out_of_memory. 0 means no limit.

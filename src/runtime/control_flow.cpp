@@ -17,6 +17,7 @@ int64_t* integers_of(const Held& tensor) { return reinterpret_cast<int64_t*>(ten
 }  // namespace
 
 void Frame::run_control(const Control& control, StageState& state) {
+  const backend::ActivityTimer timer(backend::Activity::control);
   switch (control.op) {
     case ir::Op::read_dims: return read_dims(control);
     case ir::Op::random_key: return random_key(control, state);
@@ -124,6 +125,7 @@ void Frame::pile_up(Pile& pile, const Held& item, DType dtype, const Control& co
   std::array<int64_t, ir::kMaxRank + 1> shape = {count + 1};
   std::copy(item.shape().begin(), item.shape().end(), shape.begin() + 1);
   pile.items = {std::move(buffer), {shape.data(), item.shape().size() + 1}};
+  pile.items.provenance = item.provenance;
 }
 
 // With no item to go by, the sizes that an item would have bound are 0.

@@ -36,6 +36,7 @@ backend::DeviceMemory* Held::memory_in(const backend::MemorySpace* space) const 
 
 std::byte* Held::Resident::on_host() {
   if (mirror.size() == bytes) return mirror.data();
+  const backend::ActivityTimer timer(backend::Activity::download);
   Memory copy(bytes);
   memory->download(copy.data(), bytes);
   return (mirror = std::move(copy)).data();
@@ -105,12 +106,15 @@ Frame::Frame(Machine& machine, const Routine& routine)
 
 void Frame::run(const Control* caller) {
   check_signal();
-  bind_sizes(routine_.input_sizes);
-  check_sizes(routine_.inputs, caller);
+  {
+    const backend::ActivityTimer timer(caller ? backend::Activity::control : backend::Activity::inputs);
+    bind_sizes(routine_.input_sizes);
+    check_sizes(routine_.inputs, caller);
+  }
   for (size_t i = 0; i < stages_.size(); ++i) {
     if (i > 0) check_signal();
     const Stage& stage = routine_.stages[i];
-    run_parts(stage, plan_for(stage, stages_[i].plans));
+    run_parts(stage, stages_[i].plans);
     if (stage.control) run_control(*stage.control, stages_[i]);
     for (const SlotId id : stage.expiring) slots_[id].release();
   }
@@ -200,11 +204,11 @@ void Frame::place_in_block_or_on_device(const StagePlan::Result& result) {
   }
 }
 
-void Frame::run_parts(const Stage& stage, StagePlan& plan) {
-  if (plan.results.empty()) return;
+// Gives the stage's scratch block.
+Buffer Frame::place_results(const Stage& stage, const StagePlan& plan) {
   for (const StagePlan::Result& result : plan.results) place_in_block_or_on_device(result);
   // Taken last, so that the arena stays where it is while plain pointers into it are in use.
-  const Buffer scratch = machine_.arena.take(plan.scratch_bytes);
+  Buffer scratch = machine_.arena.take(plan.scratch_bytes);
   for (const StagePlan::Result& result : plan.results) {
     const Slot& slot = routine_.slots[result.slot];
     if (slots_[result.slot].cell() != nullptr) continue;
@@ -222,10 +226,34 @@ void Frame::run_parts(const Stage& stage, StagePlan& plan) {
     auto* elements = reinterpret_cast<int64_t*>(slots_[stage.size_lists[i].result].data());
     std::copy(plan.size_lists[i].begin(), plan.size_lists[i].end(), elements);
   }
+  return scratch;
+}
+
+void Frame::run_parts(const Stage& stage, PlanCache& plans) {
+  std::optional<backend::ActivityTimer> timer(std::in_place, backend::Activity::plan);
+  StagePlan& plan = plan_for(stage, plans);
+  if (plan.results.empty()) return;
+  const Buffer scratch = place_results(stage, plan);
+  RunRecorder* recorder = machine_.recorder;
+  if (recorder) list_parts(machine_.program, routine_, stage, plan);
+  timer.reset();
+
   for (size_t i = 0; i < plan.calls.size(); ++i) {
     check_signal();
+    if (recorder) record_call(*recorder, stage.calls[i], plan.calls[i], plan.scratch_bytes);
     call_part(stage.calls[i], *plan.calls[i].part, scratch.data() + plan.calls[i].workspace_offset);
+    if (recorder) recorder->end_call();
   }
+}
+
+void Frame::record_call(RunRecorder& recorder, const PartCall& call, const StagePlan::Call& planned,
+                        int64_t scratch_bytes) {
+  const backend::ActivityTimer timer(backend::Activity::profiling);
+  const int64_t scratch_block = round_up(std::max<int64_t>(scratch_bytes, 1), kAlignment);
+  recorder.begin_call(planned.listing, machine_.arena.bytes_in_use() - scratch_block);
+  for (const SlotId id : call.inputs) recorder.add_input(slots_[id].provenance);
+  for (uint32_t i = 0; i < call.outputs.size(); ++i)
+    slots_[call.outputs[i]].provenance = {static_cast<int32_t>(call.part), i};
 }
 
 void Frame::call_part(const PartCall& call, backend::BoundPart& bound, std::byte* workspace) {
@@ -237,15 +265,18 @@ void Frame::call_part(const PartCall& call, backend::BoundPart& bound, std::byte
       on_host[i] = on_device[i] ? nullptr : slots_[ids[i]].data();
     }
   };
-  locate(call.inputs, part_inputs_, device_inputs_);
-  locate(call.outputs, part_outputs_, device_outputs_);
+  {
+    const backend::ActivityTimer timer(backend::Activity::plan);
+    locate(call.inputs, part_inputs_, device_inputs_);
+    locate(call.outputs, part_outputs_, device_outputs_);
+  }
   const backend::RunArguments arguments = {.inputs = {part_inputs_.data(), call.inputs.size()},
                                            .outputs = {part_outputs_.data(), call.outputs.size()},
                                            .workspace = workspace,
                                            .pool = &machine_.pool,
                                            .device_inputs = {device_inputs_.data(), call.inputs.size()},
                                            .device_outputs = {device_outputs_.data(), call.outputs.size()}};
-  machine_.profile ? machine_.profile->run(part, bound, arguments) : bound.run(arguments);
+  bound.run(arguments);
 }
 
 }  // namespace sprat::runtime

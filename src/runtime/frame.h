@@ -7,7 +7,7 @@
 
 #include "runtime/arena.h"
 #include "runtime/output_sink.h"
-#include "runtime/profile.h"
+#include "runtime/run_record.h"
 #include "runtime/stage_plan.h"
 #include "runtime/state.h"
 
@@ -27,7 +27,8 @@ struct Machine {
   // For the run in progress.
   std::span<const host::ConstArray> inputs;
   OutputSink* outputs = nullptr;
-  Profile* profile = nullptr;
+  /// Null unless it is profiled.
+  RunRecorder* recorder = nullptr;
   State* state = nullptr;
 
   /// For an output of the body that the signature lacks.
@@ -73,6 +74,9 @@ class Held {
     resident_.reset();
     cell_ = nullptr;
   }
+
+  /// For profiles.
+  Provenance provenance;
 
  private:
   struct Resident {
@@ -132,7 +136,10 @@ class Frame {
   StagePlan& plan_for(const Stage& stage, PlanCache& plans);
   void place_in_block_or_on_device(const StagePlan::Result& result);
   bool extend_state(const StagePlan::Result& result);
-  void run_parts(const Stage& stage, StagePlan& plan);
+  Buffer place_results(const Stage& stage, const StagePlan& plan);
+  void run_parts(const Stage& stage, PlanCache& plans);
+  void record_call(RunRecorder& recorder, const PartCall& call, const StagePlan::Call& planned,
+                   int64_t scratch_bytes);
   void call_part(const PartCall& call, backend::BoundPart& bound, std::byte* workspace);
 
   // control_flow.cpp

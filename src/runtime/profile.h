@@ -3,29 +3,21 @@
 
 #include <atomic>
 #include <chrono>
-#include <map>
 #include <memory>
 #include <string>
-#include <tuple>
 #include <vector>
 
 #include "runtime/program.h"
+#include "runtime/run_record.h"
 
 namespace sprat::runtime {
-
-struct StepRecord {
-  std::string backend;
-  backend::StepInfo info;
-  double seconds = 0;
-};
 
 struct PhaseRecord {
   std::string name;
   double seconds = 0;
 };
 
-/// The phases of a compile or load; or the steps of the parts, in the order in which they first ran. One that
-/// runs again, as in a loop, adds its time and flops to its record.
+/// The phases of a compile or load, or the record of a run.
 class Profile {
  public:
   /// Holds a profile for one whole call, which may move to another thread, and empties it first.
@@ -46,29 +38,28 @@ class Profile {
   class Stopwatch {
    public:
     /// Null is allowed.
-    explicit Stopwatch(Profile* profile) : profile_(profile) {}
+    explicit Stopwatch(Profile* profile);
     /// The time since the last call, or since the start, goes to this phase.
     void lap(std::string_view phase);
 
    private:
     Profile* profile_;
-    std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+    std::chrono::steady_clock::time_point start_;
   };
 
   /// While it is, its records must not be read.
   bool in_use() const { return in_use_.load(std::memory_order_acquire); }
   const std::vector<PhaseRecord>& phases() const { return phases_; }
-  const std::vector<StepRecord>& steps() const { return steps_; }
+  const RunRecord& run() const { return recorder_.record(); }
+  const std::vector<StepRecord>& steps() const { return run().steps; }
 
-  /// Runs a bound part with its steps timed.
-  void run(const CompiledPart& part, backend::BoundPart& bound, backend::RunArguments arguments);
+  /// For the session that has it.
+  RunRecorder& recorder() { return recorder_; }
 
  private:
   std::atomic<bool> in_use_ = false;
   std::vector<PhaseRecord> phases_;
-  std::vector<StepRecord> steps_;
-  /// By part, position in it, and kernel: other sizes may choose another.
-  std::map<std::tuple<const CompiledPart*, size_t, std::string>, size_t> positions_;
+  RunRecorder recorder_;
 };
 
 }  // namespace sprat::runtime

@@ -64,6 +64,7 @@ struct Session::Inner {
         copy_checking_signal(value.data(), bytes, outputs.provide(i, dtype, value.shape(), bytes));
         continue;
       }
+      const backend::ActivityTimer timer(backend::Activity::upload);
       const auto memory = machine.output_on_device(i, dtype, value.shape(), nullptr);
       backend::DeviceMemory* source = value.memory_in(&memory->space());
       source ? memory->copy(*source, bytes) : memory->upload(value.data(), bytes);
@@ -90,6 +91,44 @@ struct Session::Inner {
     return held;
   }
 
+  void run(std::span<const std::shared_ptr<backend::DeviceMemory>> on_device) {
+    std::optional<backend::ActivityTimer> timer(std::in_place, backend::Activity::inputs);
+    method.signature.check(machine.inputs);
+    check_state(machine.state);
+    const State::Claim claim(machine.state);
+    try {
+      for (uint32_t i = 0; i < machine.inputs.size(); ++i) {
+        frame.input(i) = held_input(i, on_device.empty() ? nullptr : on_device[i]);
+        frame.input(i).provenance = {Provenance::kCaller, i};
+      }
+      frame.read_state();
+      timer.reset();
+      frame.run(nullptr);
+      timer.emplace(backend::Activity::outputs);
+      copy_other_outputs(*machine.outputs);
+      frame.write_state();
+      frame.release_outputs();
+    } catch (...) {
+      frame.abandon();
+      throw;
+    }
+  }
+
+  // A run that fails or times out leaves the record of what it got done.
+  void run_recorded(std::span<const std::shared_ptr<backend::DeviceMemory>> on_device,
+                    RunRecorder& recorder) {
+    recorder.start();
+    try {
+      run(on_device);
+    } catch (const Error&) {
+      recorder.finish(machine.arena.capacity());
+      throw;
+    }
+    recorder.finish(machine.arena.capacity());
+    for (size_t i = 0; i < method.signature.outputs().size(); ++i)
+      recorder.add_output(i, frame.output(i).provenance);
+  }
+
   std::shared_ptr<const Program> program;
   const Method& method;
   Machine machine;
@@ -111,26 +150,13 @@ void Session::run(std::span<const host::ConstArray> inputs, OutputSink& outputs,
     return print_profile(inner_->method.name, own, inner_->statistics);
   }
   const backend::StatisticsScope counting(inner_->statistics = {});
-  inner_->method.signature.check(inputs);
-  inner_->check_state(state);
-  const State::Claim claim(state);
+  RunRecorder* recorder = profile ? &profile->recorder() : nullptr;
+  const backend::TimelineScope timing(recorder ? &recorder->timeline() : nullptr);
   inner_->machine.state = state;
   inner_->machine.inputs = inputs;
   inner_->machine.outputs = &outputs;
-  inner_->machine.profile = profile;
-  Frame& frame = inner_->frame;
-  try {
-    for (size_t i = 0; i < inputs.size(); ++i)
-      frame.input(i) = inner_->held_input(i, on_device.empty() ? nullptr : on_device[i]);
-    frame.read_state();
-    frame.run(nullptr);
-    inner_->copy_other_outputs(outputs);
-    frame.write_state();
-    frame.release_outputs();
-  } catch (...) {
-    frame.abandon();
-    throw;
-  }
+  inner_->machine.recorder = recorder;
+  recorder ? inner_->run_recorded(on_device, *recorder) : inner_->run(on_device);
 }
 
 std::vector<ir::Tensor> Session::run(const std::vector<ir::Tensor>& inputs) {

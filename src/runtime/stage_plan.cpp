@@ -74,6 +74,36 @@ StagePlan plan_stage(const Program& program, const Routine& routine, const Stage
   return plan;
 }
 
+void list_parts(const Program& program, const Routine& routine, const Stage& stage, StagePlan& plan) {
+  if (plan.calls.empty() || plan.calls.back().listing) return;
+  const backend::ActivityTimer timer(backend::Activity::profiling);
+  std::vector<int64_t> expiring_bytes(plan.calls.size());
+  int64_t crossing_bytes = 0;
+  auto result = plan.results.begin();
+  const auto add_results = [&](size_t count) {
+    for (; count > 0; --count, ++result) {
+      const Slot& slot = routine.slots[result->slot];
+      if (slot.home != Home::scratch || slot.stays_on_device) continue;
+      crossing_bytes += result->bytes;
+      expiring_bytes.at(slot.last_part) += result->bytes;
+    }
+  };
+  add_results(stage.size_lists.size());
+  for (size_t i = 0; i < plan.calls.size(); ++i) {
+    const PartCall& call = stage.calls[i];
+    add_results(call.outputs.size());
+    const BackendContext& home = program.spec().contexts[program.spec().homes[call.part]];
+    auto listing =
+        std::make_shared<PartListing>(*plan.calls[i].part, call.inputs.size(), call.outputs.size());
+    listing->part = call.part;
+    listing->backend = home.backend;
+    listing->configuration = home.configuration;
+    listing->crossing_bytes = crossing_bytes;
+    plan.calls[i].listing = std::move(listing);
+    crossing_bytes -= expiring_bytes[i];
+  }
+}
+
 StagePlan* PlanCache::find(const ir::Bindings& sizes) {
   for (size_t i = 0; i < key_.size(); ++i) {
     const std::optional<int64_t> value = sizes.find(stage_->symbols[i]);

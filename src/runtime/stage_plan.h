@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "runtime/program.h"
+#include "runtime/run_record.h"
 
 namespace sprat::runtime {
 
@@ -22,6 +23,8 @@ struct StagePlan {
     std::unique_ptr<backend::BoundPart> part;
     /// In the scratch block.
     int64_t workspace_offset = 0;
+    /// Null until list_parts.
+    std::shared_ptr<const PartListing> listing;
   };
 
   std::vector<Result> results;
@@ -34,6 +37,9 @@ struct StagePlan {
 /// up those of `spare`, a plan of the same stage and threads.
 StagePlan plan_stage(const Program& program, const Routine& routine, const Stage& stage,
                      const ir::Bindings& sizes, int threads, StagePlan spare = {});
+
+/// For profiles: gives each call of the plan its listing, unless it has one.
+void list_parts(const Program& program, const Routine& routine, const Stage& stage, StagePlan& plan);
 
 /// The plans of one stage for the sizes that it met last.
 class PlanCache {

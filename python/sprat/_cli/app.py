@@ -16,6 +16,7 @@ from sprat._cli.commands import (
     devices,
     inspect,
     optimize,
+    profile,
     quantize,
     run,
     verify,
@@ -36,6 +37,7 @@ app.command(epilog=inspect.EXAMPLE)(inspect.inspect)
 app.command(epilog=optimize.EXAMPLE)(optimize.optimize)
 app.command(epilog=quantize.EXAMPLE)(quantize.quantize)
 app.command(epilog=bench.EXAMPLE)(bench.bench)
+app.command(epilog=profile.EXAMPLE)(profile.profile)
 app.command("compile", epilog=compiling.EXAMPLE)(compiling.compile_models)
 app.command(epilog=verify.EXAMPLE)(verify.verify)
 app.command(epilog=devices.EXAMPLE)(devices.devices)

@@ -39,16 +39,16 @@ void Binder::restore(Slot slot, const View& view) {
 const View& Binder::view(Slot slot) const {
   const View* place = places_[static_cast<size_t>(slot)];
   if (place == nullptr) throw NoView();
-  if (ir::is_static(type(slot).shape)) {
-    trace_.read.emplace_back(slot, *place);
-  } else {
+  if (!ir::is_static(type(slot).shape)) {
     trace_.is_dynamic = true;
+  } else if (trace_.lists_views) {
+    trace_.read.emplace_back(slot, *place);
   }
   return *place;
 }
 
 void Binder::define(Slot slot, const View& view) {
-  if (ir::is_static(type(slot).shape)) trace_.defined.emplace_back(slot, view);
+  if (trace_.lists_views && ir::is_static(type(slot).shape)) trace_.defined.emplace_back(slot, view);
   restore(slot, view);
 }
 
@@ -69,8 +69,12 @@ void Binder::bind_step(const Step& step) {
   origin_ = step.origin;
   try {
     const Ints sizes = shape(step.result);
-    define(step.result,
-           product(sizes) == 0 ? allocate(sizes, type(step.result).dtype) : step.bind(*this, sizes));
+    const size_t earlier_buffers = schedule_->mark().buffers;
+    const View result =
+        product(sizes) == 0 ? allocate(sizes, type(step.result).dtype) : step.bind(*this, sizes);
+    define(step.result, result);
+    if (std::cmp_greater_equal(result.buffer, earlier_buffers)) schedule_->mark_written(result.buffer);
+    if (deferred_.empty()) weight_bytes_ = 0;
   } catch (const Error& error) {
     throw error.within(to_string(origin_));
   }
@@ -129,12 +133,12 @@ std::optional<RowSource> Binder::take_deferred(Slot slot) {
 
 void Binder::emit(std::string kernel, const std::vector<View>& operands, Call call, int64_t flops) {
   schedule_->add_call({.kernel = std::move(kernel), .origin = origin_, .flops = flops}, operands,
-                      std::move(call));
+                      std::move(call), flops > 0 ? std::exchange(weight_bytes_, 0) : 0);
 }
 
 void Binder::emit_reference(std::string kernel, const std::vector<View>& operands, Call call) {
   schedule_->add_call({.kernel = std::move(kernel), .origin = origin_, .reference = true}, operands,
-                      std::move(call));
+                      std::move(call), 0);
 }
 
 }  // namespace sprat::cpu

@@ -73,6 +73,8 @@ class Binder {
     bool is_dynamic = false;
     /// Whether it left something to another step, or took it from one, besides a view.
     bool is_entangled = false;
+    /// Whether the views below are wanted.
+    bool lists_views = true;
     std::vector<std::pair<Slot, View>> read;
     std::vector<std::pair<Slot, View>> defined;
   };
@@ -83,7 +85,18 @@ class Binder {
   struct NoView : std::exception {};
 
   const KernelSet& kernels() const { return kernels_; }
-  const Weights& weights() const { return weights_; }
+  /// The packed weights. What is asked of them counts as read by the next call that has flops.
+  struct CountedWeights {
+    const std::byte* bytes(WeightId id) const {
+      count += weights.size(id);
+      return weights.bytes(id);
+    }
+    const float* floats(WeightId id) const { return reinterpret_cast<const float*>(bytes(id)); }
+
+    const Weights& weights;
+    int64_t& count;
+  };
+  CountedWeights weights() const { return {weights_, weight_bytes_}; }
   int threads() const { return threads_; }
   const ir::Bindings& sizes() const {
     trace_.is_dynamic = true;
@@ -132,6 +145,7 @@ class Binder {
   std::vector<View*> places_;
   std::deque<View> views_;
   mutable Trace trace_;
+  mutable int64_t weight_bytes_ = 0;
   std::map<Slot, RowSource> deferred_;
   std::map<Slot, View> shared_;
   ir::Origin origin_;

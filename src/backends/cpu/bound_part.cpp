@@ -3,6 +3,8 @@
 // on the same buffers, and leaves the same views to the steps around it.
 #include "backends/cpu/bound_part.h"
 
+#include <algorithm>
+
 namespace sprat::cpu {
 namespace {
 
@@ -16,9 +18,14 @@ class BoundCpuPart final : public backend::BoundPart {
     binder.bind_constants();
     // Beyond this many, binding anew is as quick.
     const size_t most_dynamic = part.steps.size() / 2 + 1;
+    // With no dynamic shape it is hardly ever bound again, so it is not worth a trace.
+    can_rebind_ =
+        !std::ranges::all_of(part.types, [](const auto& type) { return ir::is_static(type.shape); });
     for (size_t index = 0; index <= part.steps.size(); ++index) {
       const Schedule::Mark begin = schedule_.mark();
+      binder.trace().lists_views = can_rebind_;
       const Binder::Trace& trace = bind_step(binder, index);
+      sees_sizes_ = sees_sizes_ || trace.is_dynamic;
       if (!can_rebind_ || (!trace.is_dynamic && index < part.steps.size())) continue;
       can_rebind_ = !trace.is_entangled && dynamic_.size() < most_dynamic;
       dynamic_.push_back({index, begin, schedule_.mark(), trace});
@@ -29,9 +36,11 @@ class BoundCpuPart final : public backend::BoundPart {
 
   int64_t workspace_bytes() const override { return schedule_.workspace_bytes(); }
   std::vector<backend::StepInfo> steps() const override { return schedule_.steps(); }
+  std::vector<backend::StepFlow> flows() const override { return schedule_.flows(); }
   void run(const backend::RunArguments& arguments) override { schedule_.run(arguments); }
 
   bool rebind(const ir::Bindings& sizes) override {
+    if (!sees_sizes_ && !can_rebind_) return true;
     if (!can_rebind_) return false;
     Binder binder(part_, kernels_, weights_, sizes, threads_, schedule_);
     schedule_.restore_temporaries();
@@ -82,6 +91,7 @@ class BoundCpuPart final : public backend::BoundPart {
   int threads_;
   Schedule schedule_;
   bool can_rebind_ = true;
+  bool sees_sizes_ = false;
   std::vector<DynamicStep> dynamic_;
 };
 

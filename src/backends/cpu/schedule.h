@@ -42,8 +42,11 @@ class Schedule {
   /// If `view` is the whole of a temporary, makes the caller's output take that one's place.
   bool redirect_to_output(const View& view, int64_t index);
 
-  /// A temporary is alive from the first call that names it to the last.
-  void add_call(backend::StepInfo info, std::span<const View> operands, Call call);
+  /// A temporary is alive from the first call that names it to the last. `weight_bytes` are those of the
+  /// packed weights that it reads besides.
+  void add_call(backend::StepInfo info, std::span<const View> operands, Call call, int64_t weight_bytes);
+  /// Says that the calls so far which name this buffer have written it.
+  void mark_written(int64_t buffer) { buffers_[buffer].written_before = next_.calls; }
 
   /// How much had been added.
   struct Mark {
@@ -64,6 +67,7 @@ class Schedule {
 
   int64_t workspace_bytes() const { return workspace_bytes_; }
   std::vector<backend::StepInfo> steps() const { return infos_; }
+  std::vector<backend::StepFlow> flows() const;
   void run(const backend::RunArguments& arguments);
 
  private:
@@ -79,19 +83,26 @@ class Schedule {
     backend::Lifetime lifetime;
     /// The cache lines that it has in the workspace.
     int64_t planned_lines = -1;
+    /// See mark_written.
+    size_t written_before = 0;
   };
 
   struct Operand {
     int64_t buffer;
     int64_t byte_offset;
+    /// Of its distinct elements.
+    int64_t bytes;
   };
 
+  static Operand operand_for(const View& view);
   int64_t add(Buffer buffer);
+  std::span<const Operand> operands_of(size_t call) const;
   std::byte* locate(const Operand& operand, const backend::RunArguments& arguments) const;
 
   std::vector<Buffer> buffers_;
   std::vector<Call> calls_;
   std::vector<backend::StepInfo> infos_;
+  std::vector<int64_t> weight_bytes_;
   // The operands of all calls, end to end, and where each call's start.
   std::vector<Operand> operands_;
   std::vector<int64_t> first_operands_;

@@ -1,13 +1,14 @@
 #include "backends/reference/reference_backend.h"
 
-#include <chrono>
 #include <map>
 #include <unordered_set>
 
 #include "backend/arena_plan.h"
 #include "backend/flops.h"
 #include "backend/pieces.h"
+#include "backend/step_flows.h"
 #include "backend/stored_parts.h"
+#include "backend/timeline.h"
 #include "base/arithmetic.h"
 #include "base/signal.h"
 #include "host/evaluate.h"
@@ -131,14 +132,30 @@ class BoundListing final : public backend::BoundPart {
     return infos;
   }
 
+  std::vector<backend::StepFlow> flows() const override {
+    std::vector<backend::FlowTracer::Buffer> buffers(listing_.variables.size());
+    for (size_t i = 0; i < buffers.size(); ++i) {
+      const auto& [type, place, index] = listing_.variables[i];
+      buffers[i] = {.is_temporary = place == Place::workspace,
+                    .bytes = product(shapes_[i]) * size_of(type.dtype)};
+      if (place == Place::input) buffers[i].input = index;
+      if (place == Place::output) buffers[i].output = index;
+    }
+    backend::FlowTracer tracer(listing_.steps.size(), buffers);
+    for (size_t i = 0; i < listing_.steps.size(); ++i) {
+      const Step& step = listing_.steps[i];
+      for (const size_t operand : step.operands) tracer.read(i, operand, buffers[operand].bytes);
+      tracer.write(i, step.result, buffers[step.result].bytes);
+    }
+    return std::move(tracer).finish();
+  }
+
   void run(const backend::RunArguments& arguments) override {
-    using Clock = std::chrono::steady_clock;
-    const bool timed = !arguments.step_seconds.empty();
+    backend::StepTimer timer;
     for (size_t i = 0; i < listing_.steps.size(); ++i) {
       check_signal();
-      const Clock::time_point start = timed ? Clock::now() : Clock::time_point();
       run_step(listing_.steps[i], attributes_[i], arguments);
-      if (timed) arguments.step_seconds[i] = std::chrono::duration<double>(Clock::now() - start).count();
+      timer.lap(i);
     }
   }
 

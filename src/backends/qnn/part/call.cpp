@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "backend/statistics.h"
+#include "backend/timeline.h"
 #include "base/arithmetic.h"
 
 namespace sprat::qnn {
@@ -76,12 +77,14 @@ class Call final : public backend::BoundPart {
   }
 
   void run(const backend::RunArguments& arguments) override {
+    std::optional<backend::ActivityTimer> timer(std::in_place, backend::Activity::prepare);
     const NpuGraph& graph = graph_();
     inputs_.locate(graph.inputs(), arguments.inputs, arguments.workspace);
     outputs_.locate(graph.outputs(), arguments.outputs, arguments.workspace);
     const auto narrowed = [&](int64_t offset) {
       return reinterpret_cast<int32_t*>(arguments.workspace + offset);
     };
+    timer.emplace(backend::Activity::upload);
     for (size_t i = 0; i < record_.inputs.size(); ++i) {
       if (inputs_.offsets[i] < 0) continue;
       const Crossing& crossing = record_.inputs[i];
@@ -95,11 +98,9 @@ class Call final : public backend::BoundPart {
                narrowed(inputs_.offsets[i]));
       }
     }
-    {
-      const backend::PhaseTimer timer(&backend::Statistics::device_seconds);
-      graph.execute(inputs_.memory, outputs_.memory,
-                    arguments.step_seconds.empty() ? nullptr : arguments.step_seconds.data());
-    }
+    timer.emplace(backend::Activity::launch);
+    execute(graph);
+    timer.emplace(backend::Activity::download);
     for (size_t i = 0; i < record_.outputs.size(); ++i) {
       if (outputs_.offsets[i] < 0) continue;
       std::copy_n(narrowed(outputs_.offsets[i]), outputs_.counts[i],
@@ -108,6 +109,17 @@ class Call final : public backend::BoundPart {
   }
 
  private:
+  void execute(const NpuGraph& graph) const {
+    const backend::PhaseTimer timer(&backend::Statistics::device_seconds);
+    backend::Timeline* timeline = backend::timeline();
+    if (timeline == nullptr) return graph.execute(inputs_.memory, outputs_.memory, nullptr);
+    const double start = timeline->now();
+    double seconds = 0;
+    graph.execute(inputs_.memory, outputs_.memory, &seconds);
+    // QNN says how long the graph took but not when, so it goes in the middle of the call.
+    timeline->add_step(0, start + std::max(0.0, timeline->now() - start - seconds) / 2, seconds, true);
+  }
+
   const PartRecord& record_;
   std::function<const NpuGraph&()> graph_;
   int64_t workspace_bytes_ = 0;

@@ -4,8 +4,10 @@
 #include <cstring>
 #include <list>
 
+#include "backend/timeline.h"
 #include "backends/vulkan/device/gpu_memory.h"
 #include "backends/vulkan/device/recording.h"
+#include "backends/vulkan/plan/flows.h"
 #include "base/signal.h"
 #include "spirv/module.h"
 #include "spirv/prune.h"
@@ -13,6 +15,7 @@
 namespace sprat::vulkan {
 namespace {
 
+using backend::Activity;
 using backend::PhaseTimer;
 using backend::RunArguments;
 using backend::Statistics;
@@ -46,8 +49,10 @@ class Executor final : public backend::BoundPart {
 
   int64_t workspace_bytes() const override { return 0; }
   std::vector<backend::StepInfo> steps() const override { return plan_.steps; }
+  std::vector<backend::StepFlow> flows() const override { return flows_of(plan_); }
 
   void run(const RunArguments& arguments) override {
+    std::optional<backend::ActivityTimer> timer(std::in_place, Activity::prepare);
     const Device::Use use(gpu_.device);
     const auto let_go = [](Executor* self) { self->release(); };
     const std::unique_ptr<Executor, decltype(let_go)> holding(this);
@@ -57,15 +62,17 @@ class Executor final : public backend::BoundPart {
     arena_ = borrow(Purpose::device, plan_.arena_bytes);
     place(inputs_, arguments.device_inputs, 0);
     place(outputs_, arguments.device_outputs, std::ssize(plan_.faults) * kPlacement);
+    timer.emplace(Activity::upload);
     upload(arguments);
-    Recording& recording = recording_for(!arguments.step_seconds.empty());
-    recording.run();
+    timer.emplace(Activity::prepare);
+    backend::Timeline* timeline = backend::timeline();
+    Recording& recording = recording_for(timeline != nullptr);
+    timer.emplace(Activity::launch);
+    timeline ? run_timed(recording, *timeline) : recording.run();
+    timer.emplace(Activity::download);
     report_faults();
     download(arguments);
-    std::ranges::fill(arguments.step_seconds, 0);
-    recording.visit_times([&](size_t command, double seconds) {
-      arguments.step_seconds[plan_.commands[command].step] += seconds;
-    });
+    timer.emplace(Activity::prepare);
     if (backend::statistics().compilations > compilations) gpu_.pipelines.save_cache();
   }
 
@@ -75,6 +82,20 @@ class Executor final : public backend::BoundPart {
     std::vector<uint64_t> key;
     Recording recording;
   };
+
+  // The device's clock has another zero, so its work goes in the middle of the host's wait.
+  void run_timed(Recording& recording, backend::Timeline& timeline) const {
+    const double submitted = timeline.now();
+    recording.run();
+    const double waited = timeline.now() - submitted;
+    std::optional<backend::ActivityTimer> timer(std::in_place, Activity::profiling);
+    const std::vector<Recording::Interval> times = recording.dispatch_times();
+    timer.reset();
+    if (times.empty()) return;
+    const double start = submitted + std::max(0.0, waited - times.back().start - times.back().seconds) / 2;
+    for (size_t i = 0; i < times.size(); ++i)
+      timeline.add_step(plan_.commands[i].step, start + times[i].start, times[i].seconds, true);
+  }
 
   // The workers compile while this thread uploads, and then while it records.
   void prepare() {
