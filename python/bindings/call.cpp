@@ -49,15 +49,15 @@ void pass_on_messages() {
     logger.attr(kMethods.at(static_cast<size_t>(level)))("%s", shown(message));
 }
 
-const runtime::Profile& readable(const runtime::Profile& profile) {
+void check_readable(const runtime::Profile& profile) {
   if (profile.in_use())
     fail(ErrorCode::profile_unavailable, "the profile is in use by a call; wait for that");
-  return profile;
 }
 
 nb::dict profile_records(const runtime::Profile& profile) {
+  check_readable(profile);
   nb::dict phases;
-  for (const auto& [name, seconds] : readable(profile).phases()) phases[shown(name)] = seconds;
+  for (const auto& [name, seconds] : profile.phases()) phases[shown(name)] = seconds;
   nb::dict records;
   records["phases"] = phases;
   records["steps"] = list_of(profile.steps(), timed_step_entry);
@@ -115,9 +115,15 @@ void add_calls(nb::module_& module) {
   nb::class_<runtime::Profile>(module, "Profile")
       .def(nb::init<>())
       .def("records", profile_records)
-      .def("run_seconds", [](const runtime::Profile& profile) { return readable(profile).run().seconds; })
-      .def("run_record",
-           [](const runtime::Profile& profile) { return run_record_to_python(readable(profile).run()); });
+      .def("run_seconds",
+           [](const runtime::Profile& profile) {
+             check_readable(profile);
+             return profile.run().seconds;
+           })
+      .def("run_record", [](const runtime::Profile& profile) {
+        check_readable(profile);
+        return run_record_to_python(profile.run());
+      });
   module.def("measure_bandwidths", cpu::measure_bandwidths, "threads"_a, "sizes"_a,
              nb::call_guard<WithoutGil>());
   nb::class_<Call>(module, "Call")

@@ -4,6 +4,7 @@ class GraphView extends Surface {
   static MARGIN = 24;
   /** Below this scale, text could not be read. */
   static LEGIBLE = 0.45;
+  static COMFORTABLE = 0.9;
 
   constructor() {
     super(byId("graph"), byId("graph-tools"));
@@ -42,8 +43,8 @@ class GraphView extends Surface {
   reveal(box) {
     const { left, top, right, bottom } = this.visible;
     const isInside = box.x > left && box.x + BOX.width < right && box.y > top && box.y + BOX.height < bottom;
-    if (isInside && this.scale >= GraphView.LEGIBLE) return;
-    this.scale = Math.max(this.scale, 0.9);
+    if (isInside && this.scale >= GraphView.COMFORTABLE) return;
+    this.scale = Math.max(this.scale, GraphView.COMFORTABLE);
     this.centre(box.x + BOX.width / 2, box.y + BOX.height / 2);
   }
   boxAt(x, y) {
@@ -149,7 +150,7 @@ class GraphView extends Surface {
     context.globalAlpha = alpha * (step && !step.overhead ? 0.2 : 0);
     context.fill();
     context.globalAlpha = alpha;
-    context.lineWidth = 1.5;
+    context.lineWidth = 2;
     context.setLineDash(step?.overhead ? [5, 3] : []);
     context.stroke();
     context.setLineDash([]);

@@ -2,7 +2,7 @@
 
 /** The steps, then the model's inputs, then its outputs. */
 const boxes = [
-  ...summary.steps.map((step) => ({ name: step.name, step })),
+  ...summary.steps.map((step) => ({ name: step.overhead ? `${step.kernel} for ${step.name}` : step.name, step })),
   ...data.inputs.map((name) => ({ name, port: "input" })),
   ...data.outputs.map((name) => ({ name, port: "output" })),
 ].map((box) => ({ ...box, sources: [], readers: [], layers: [] }));

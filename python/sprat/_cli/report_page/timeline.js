@@ -99,8 +99,8 @@ class TimelineView extends Strip {
     const lanes = new Map(this.lanes.map((lane, index) => [lane, { top: this.topOfLane(index), drawnTo: -1 }]));
     for (const { box, lane: name, start, end } of shown) {
       const lane = lanes.get(name);
-      const x = Math.max(Strip.LEFT, origin + start * scale);
-      const width = Math.max(1, Math.min(right, origin + end * scale) - x);
+      const x = Math.max(Strip.LEFT, Math.floor(origin + start * scale));
+      const width = Math.max(1, Math.min(right, Math.floor(origin + end * scale)) - x);
       const isDimmed = selection.query && !(box && selection.matches(box));
       // Many may share a pixel. Those that were searched for are drawn even so.
       if (x + width < lane.drawnTo + 0.5 && (isDimmed || !selection.query)) continue;
