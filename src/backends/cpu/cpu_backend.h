@@ -24,5 +24,7 @@ std::unique_ptr<backend::Backend> make_backend(const KernelSet& kernels = best_k
 
 /// The rate of fp32 multiply-adds, in GFLOP/s, that this machine reaches with nothing else to do.
 double measure_peak_gflops(int threads);
+/// The rates, in GB/s, at which it reads or copies blocks of these sizes in bytes, again and again.
+std::vector<double> measure_bandwidths(int threads, const std::vector<int64_t>& sizes);
 
 }  // namespace sprat::cpu

@@ -48,6 +48,7 @@ class Weights {
 
   const std::byte* bytes(WeightId id) const { return entries_[static_cast<size_t>(id)].packed; }
   const float* floats(WeightId id) const { return reinterpret_cast<const float*>(bytes(id)); }
+  int64_t size(WeightId id) const { return packed_bytes(entries_[static_cast<size_t>(id)].packing); }
   /// Of all that is packed or read in place.
   int64_t total_bytes() const;
 

@@ -125,7 +125,8 @@ void Recording::dispatch(const Dispatch& dispatch) {
   VkDescriptorSet set = make_set(dispatch);
   VkCommandBuffer commands =
       next_command(dispatch.bindings[dispatch.written], dispatch.bindings, dispatch.work);
-  stamp();
+  // Stamps take time, so within a command buffer the end of one dispatch is the start of the next.
+  if (command_count_ == 1 || dispatches_ == 0) stamp();
   api_.CmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline.handle.get());
   api_.CmdBindDescriptorSets(commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline.layout, 0, 1, &set, 0,
                              nullptr);
@@ -136,6 +137,7 @@ void Recording::dispatch(const Dispatch& dispatch) {
                           pushed.data());
   }
   api_.CmdDispatch(commands, dispatch.groups[0], dispatch.groups[1], dispatch.groups[2]);
+  if (stamp_count_ < stamp_room_) end_stamps_.push_back(stamp_count_);
   stamp();
   ++dispatches_;
 }
@@ -183,8 +185,8 @@ void Recording::run() {
   backend::statistics().barriers += barriers_;
 }
 
-void Recording::visit_times(const std::function<void(size_t, double)>& visit) const {
-  if (stamp_count_ == 0) return;
+std::vector<Recording::Interval> Recording::dispatch_times() const {
+  if (stamp_count_ == 0) return {};
   std::vector<uint64_t> ticks(stamp_count_);
   device_.check(api_.GetQueryPoolResults(device_.handle(), timestamps_.get(), 0, stamp_count_,
                                          ticks.size() * sizeof(uint64_t), ticks.data(), sizeof(uint64_t),
@@ -192,8 +194,13 @@ void Recording::visit_times(const std::function<void(size_t, double)>& visit) co
                 "read its timestamps");
   const uint64_t valid = UINT64_MAX >> (64 - device_.timestamp_bits());
   const double tick = 1e-9 * device_.properties().limits.timestampPeriod;
-  for (size_t i = 0; 2 * i < ticks.size(); ++i)
-    visit(i, tick * static_cast<double>((ticks[2 * i + 1] - ticks[2 * i]) & valid));
+  const auto between = [&](size_t from, size_t to) {
+    return tick * static_cast<double>((ticks[to] - ticks[from]) & valid);
+  };
+  std::vector<Interval> times;
+  times.reserve(end_stamps_.size());
+  for (const uint32_t end : end_stamps_) times.push_back({between(0, end - 1), between(end - 1, end)});
+  return times;
 }
 
 }  // namespace sprat::vulkan

@@ -37,8 +37,14 @@ class Recording {
   /// Submits the command buffers, and asks this thread's signal between them. Whether it returns or throws,
   /// the device has stopped working for it.
   void run();
-  /// Calls `visit(dispatch, seconds)` for each of the last run.
-  void visit_times(const std::function<void(size_t, double)>& visit) const;
+
+  struct Interval {
+    /// In seconds from that of the first.
+    double start;
+    double seconds;
+  };
+  /// Those of the last run, if it was timed.
+  std::vector<Interval> dispatch_times() const;
 
  private:
   VkCommandBuffer next_command(const Range& written, std::span<const Range> read, int64_t work);
@@ -62,6 +68,8 @@ class Recording {
   uint32_t sets_left_ = 0;
   uint32_t stamp_count_ = 0;
   uint32_t stamp_room_ = 0;
+  /// By dispatch, the stamp at its end. The one before is its start.
+  std::vector<uint32_t> end_stamps_;
   int64_t dispatches_ = 0;
   int64_t barriers_ = 0;
 };
