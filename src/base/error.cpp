@@ -24,6 +24,10 @@ std::string_view to_string(ErrorCode code) {
   internal_error("unknown error code");
 }
 
+void fail_with_parts(ErrorCode code, std::initializer_list<TextPart> message) {
+  throw Error(code, cat_parts(message));
+}
+
 void internal_error(std::string_view what, const char* file, int line) {
   const std::string_view path = file;
   throw InternalError(cat("a fault in sprat itself, please report it: ", what, " (",

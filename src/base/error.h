@@ -49,9 +49,11 @@ class InternalError : public std::logic_error {
   using std::logic_error::logic_error;
 };
 
+[[noreturn]] void fail_with_parts(ErrorCode code, std::initializer_list<TextPart> message);
+
 template <class... Parts>
 [[noreturn]] void fail(ErrorCode code, const Parts&... message) {
-  throw Error(code, cat(message...));
+  fail_with_parts(code, {TextPart(message)...});
 }
 
 [[noreturn]] void internal_error(std::string_view what, const char* file = __builtin_FILE(),

@@ -17,6 +17,16 @@ std::string shortest(Float value) {
 std::string number_text(double value) { return shortest(value); }
 std::string number_text(float value) { return shortest(value); }
 
+void TextPart::append_characters(std::string& text, const void* characters) {
+  text += static_cast<const char*>(characters);
+}
+
+std::string cat_parts(std::initializer_list<TextPart> parts) {
+  std::string text;
+  for (const TextPart& part : parts) part.append_to(text);
+  return text;
+}
+
 std::string in_quotes(std::string_view name) {
   constexpr std::string_view kHex = "0123456789abcdef";
   std::string text = "\"";

@@ -3,6 +3,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <initializer_list>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -32,11 +33,32 @@ std::string text_of(const T& value) {
   }
 }
 
+/// Refers to a value that is not yet text. With its type erased, one function puts all messages together;
+/// one for each list of types would take over 100 KB of the runtime library.
+class TextPart {
+ public:
+  explicit TextPart(const char* text) : value_(text), append_(append_characters) {}
+  template <class T>
+  explicit TextPart(const T& value) : value_(&value), append_(append_value<T>) {}
+
+  void append_to(std::string& text) const { append_(text, value_); }
+
+ private:
+  static void append_characters(std::string& text, const void* characters);
+  template <class T>
+  static void append_value(std::string& text, const void* value) {
+    text += text_of(*static_cast<const T*>(value));
+  }
+
+  const void* value_;
+  void (*append_)(std::string& text, const void* value);
+};
+
+std::string cat_parts(std::initializer_list<TextPart> parts);
+
 template <class... Parts>
 std::string cat(const Parts&... parts) {
-  std::string text;
-  ((text += text_of(parts)), ...);
-  return text;
+  return cat_parts({TextPart(parts)...});
 }
 
 template <class Range>
