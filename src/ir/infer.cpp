@@ -202,6 +202,19 @@ void Inference::check_same_rank(const TensorType& a, const TensorType& b) {
   check(a.rank() == b.rank(), a, " and ", b, " must have the same number of axes");
 }
 
+void Inference::check_zero_point(DType zero_point, DType data) {
+  check(zero_point == data, "the zero point is ", zero_point, ", but the data is ", data);
+}
+
+void Inference::check_bytes_with_zero_point(const TensorType& x, const TensorType& zero_point) {
+  check(x.dtype == DType::i8 || x.dtype == DType::u8, "it takes int8 or uint8, not ", x.dtype);
+  check_zero_point(zero_point.dtype, x.dtype);
+}
+
+void Inference::check_rank_from(int64_t least, const TensorType& x) {
+  check(x.rank() >= least, "the data is ", x, ", but needs at least ", least, " axes");
+}
+
 void Inference::check_entries(std::string_view list, size_t entries, int64_t axes) {
   check(static_cast<int64_t>(entries) == axes, '`', list, "` has ", entries,
         entries == 1 ? " entry" : " entries", ", but needs ", axes);

@@ -1,4 +1,4 @@
-// The types of the operators that compute.
+// The types of the operators that compute, but for those with windows.
 #include <algorithm>
 #include <cmath>
 
@@ -7,16 +7,9 @@
 namespace sprat::ir {
 namespace {
 
-/// For windows, strides and dilations, so that a kernel can multiply two of them.
-constexpr int64_t kMaxWindowStep = INT32_MAX;
-
 size_t operand_count(Op op) {
   if (op >= Op::select && op <= Op::dequantize) return 3;
   return op >= Op::add && op <= Op::logical_xor ? 2 : 1;
-}
-
-void check_zero_point(DType zero_point, DType data) {
-  Inference::check(zero_point == data, "the zero point is ", zero_point, ", but the data is ", data);
 }
 
 DType quantization_dtype(const Inference& node) {
@@ -27,7 +20,7 @@ DType quantization_dtype(const Inference& node) {
   Inference::check(is_integer(zero_point) && size_of(zero_point) <= 4,
                    "quantised values must be integers of up to 32 bits, not ", zero_point);
   if (node.op == Op::dequantize) {
-    check_zero_point(zero_point, x);
+    Inference::check_zero_point(zero_point, x);
     return scale;
   }
   Inference::check(scale == x, "the scale is ", scale, ", but the data is ", x);
@@ -79,61 +72,10 @@ void check_ascending(const Ints& axes, const TensorType& x) {
   }
 }
 
-void check_rank_from(int64_t least, const TensorType& x) {
-  Inference::check(x.rank() >= least, "the data is ", x, ", but needs at least ", least, " axes");
-}
-
-void check_window_steps(std::string_view name, const Ints& steps, int64_t spatial_axes) {
-  Inference::check_entries(name, steps.size(), spatial_axes);
-  for (const int64_t step : steps) {
-    Inference::check(step >= 1 && step <= kMaxWindowStep, '`', name, "` holds ", step,
-                     ", but each entry must be from 1 to ", kMaxWindowStep);
-  }
-}
-
-/// How a convolution's or a pool's window moves over the data.
-struct Sliding {
-  std::span<const Dim> window;
-  const Ints& strides;
-  const Ints& dilations;
-  const Shape& before;
-  const Shape& after;
-  bool channels_last;
-  bool ceil_mode;
-};
-
-/// The data's shape, with the number of windows along each spatial axis.
-Shape slide(Inference& node, const Sliding& sliding) {
-  Shape shape = node.type(0).shape;
-  const int64_t spatial_axes = std::ssize(shape) - 2;
-  check_window_steps("strides", sliding.strides, spatial_axes);
-  check_window_steps("dilations", sliding.dilations, spatial_axes);
-  Inference::check_entries("before", sliding.before.size(), spatial_axes);
-  Inference::check_entries("after", sliding.after.size(), spatial_axes);
-  for (int64_t i = 0; i < spatial_axes; ++i) {
-    for (const Dim& padding : {sliding.before[i], sliding.after[i]}) {
-      node.require(Relation::at_most, 0, padding,
-                   cat("the padding of spatial axis ", i, " must be {} or more, not {}"));
-    }
-    node.require(Relation::at_most, 1, sliding.window[i], cat("the window is empty on spatial axis ", i));
-    Dim& size = shape[i + (sliding.channels_last ? 1 : 2)];
-    const int64_t stride = sliding.strides[i];
-    const Dim padded = size + sliding.before[i] + sliding.after[i];
-    const Dim extent = (sliding.window[i] - 1) * sliding.dilations[i] + 1;
-    node.require(Relation::at_most, extent - (sliding.ceil_mode ? stride - 1 : 0), padded,
-                 cat("the window needs {} elements on spatial axis ", i, ", but the padded input has {}"));
-    const Dim whole = floor_div(padded - extent, stride) + 1;
-    size = sliding.ceil_mode ? max(whole, min(ceil_div(padded - extent, stride) + 1,
-                                              ceil_div(size + sliding.before[i], stride)))
-                             : whole;
-  }
-  return shape;
-}
-
 Shape product_shape(Inference& node) {
   const TensorType& a = node.type(0);
   const TensorType& b = node.type(1);
-  check_rank_from(2, a);
+  Inference::check_rank_from(2, a);
   Inference::check(b.rank() == 2 || b.rank() == a.rank(), "the second operand is ", b,
                    ", but needs 2 axes, or as many as the first, ", a);
   const bool transposed = node.attrs<MatMulAttrs>().transpose_b;
@@ -154,40 +96,6 @@ void require_broadcasts_to(Inference& node, std::string_view what, const TensorT
     node.require(Relation::broadcasts_to, operand.shape[axis], x.shape[axis],
                  cat(what, " has size {} on axis ", axis, ", but the data has {}"));
   }
-}
-
-/// The operand `per_filter`, if there is one, has a value for each filter.
-Shape convolution_shape(Inference& node, size_t per_filter, std::string_view what) {
-  const auto& attrs = node.attrs<ConvAttrs>();
-  const TensorType& x = node.type(0);
-  const TensorType& weight = node.type(1);
-  check_rank_from(3, x);
-  Inference::check(weight.rank() == x.rank(), "the weight is ", weight,
-                   ", but needs as many axes as the data, ", x);
-  Inference::check(attrs.groups >= 1, "there must be 1 group or more, not ", attrs.groups);
-
-  const int64_t channel_axis = attrs.channels_last ? x.rank() - 1 : 1;
-  node.same(x.shape[channel_axis], weight.shape[1] * attrs.groups,
-            cat("the data has {} channels, but the weight takes {}",
-                attrs.groups > 1 ? cat(" in its ", attrs.groups, " groups") : ""));
-  Dim channels = weight.shape[0];
-  node.same(channels, floor_div(channels, attrs.groups) * attrs.groups,
-            cat("the weight's {} output channels do not divide into ", attrs.groups, " groups"));
-  if (node.operands.size() > per_filter) {
-    const TensorType& vector = node.type(per_filter);
-    Inference::check(vector.rank() == 1, what, " is ", vector, ", but must have 1 axis");
-    channels = node.same(vector.shape[0], channels,
-                         cat(what, " has {} values, but the weight has {} output channels"));
-  }
-  Shape shape = slide(node, {std::span(weight.shape).subspan(2), attrs.strides, attrs.dilations, attrs.before,
-                             attrs.after, attrs.channels_last, false});
-  shape[channel_axis] = channels;
-  return shape;
-}
-
-void check_bytes_with_zero_point(const TensorType& x, const TensorType& zero_point) {
-  Inference::check(x.dtype == DType::i8 || x.dtype == DType::u8, "it takes int8 or uint8, not ", x.dtype);
-  check_zero_point(zero_point.dtype, x.dtype);
 }
 
 }  // namespace
@@ -257,24 +165,10 @@ TensorType infer_integer_matmul(Inference& node) {
   for (size_t i = 0; i < 2; ++i) {
     const TensorType& x = node.type(i);
     const TensorType& zero_point = node.type(i + 2);
-    check_bytes_with_zero_point(x, zero_point);
+    Inference::check_bytes_with_zero_point(x, zero_point);
     if (zero_point.rank() > 0) require_broadcasts_to(node, "a zero point", zero_point, x);
   }
   return {DType::i32, product_shape(node)};
-}
-
-TensorType infer_conv(Inference& node) {
-  node.takes(2, 3);
-  Inference::check_float(node.common_dtype());
-  return {node.type(0).dtype, convolution_shape(node, 2, "the bias")};
-}
-
-TensorType infer_integer_conv(Inference& node) {
-  node.takes(4);
-  for (size_t i = 0; i < 2; ++i) check_bytes_with_zero_point(node.type(i), node.type(i + 2));
-  Inference::check(node.type(2).rank() == 0, "the data's zero point is ", node.type(2),
-                   ", but must be one number");
-  return {DType::i32, convolution_shape(node, node.type(3).rank() > 0 ? 3 : 4, "the weight's zero point")};
 }
 
 TensorType infer_lstm(Inference& node) {
@@ -299,21 +193,6 @@ TensorType infer_lstm(Inference& node) {
   expect(3, "the first cell state", {layers, batch, hidden});
   if (node.operands.size() > 4) expect(4, "the peephole weight", {layers, 3 * hidden});
   return {gates.dtype, {2, layers, gates.shape[1], batch, hidden}};
-}
-
-TensorType infer_pool(Inference& node) {
-  node.takes(1);
-  const auto& attrs = node.attrs<PoolAttrs>();
-  const TensorType& x = node.type(0);
-  Inference::check_number(x.dtype);
-  if (attrs.kind == PoolKind::average) Inference::check_float(x.dtype);
-  check_rank_from(3, x);
-  check_window_steps("window", attrs.window, x.rank() - 2);
-  const Shape window = to_shape(attrs.window);
-  Inference::check(element_count(window).value() <= kMaxWindowStep, "the window has more than ",
-                   kMaxWindowStep, " elements");
-  return {x.dtype, slide(node, {window, attrs.strides, attrs.dilations, attrs.before, attrs.after,
-                                attrs.channels_last, attrs.ceil_mode})};
 }
 
 TensorType infer_softmax(Inference& node) {
@@ -341,7 +220,7 @@ TensorType infer_attention(Inference& node) {
   const TensorType& q = node.type(0);
   Inference::check_float(node.common_dtype());
   Inference::check(!std::isnan(node.attrs<AttentionAttrs>().scale), "the scale is NaN");
-  check_rank_from(2, q);
+  Inference::check_rank_from(2, q);
   const int64_t rows = q.rank() - 2;
   const int64_t columns = q.rank() - 1;
   TensorType result = q;

@@ -36,6 +36,9 @@ struct Inference {
   static void check_number(DType dtype);
   static void check_axis(int64_t axis, const TensorType& type);
   static void check_same_rank(const TensorType& a, const TensorType& b);
+  static void check_zero_point(DType zero_point, DType data);
+  static void check_bytes_with_zero_point(const TensorType& x, const TensorType& zero_point);
+  static void check_rank_from(int64_t least, const TensorType& x);
   static void check_entries(std::string_view list, size_t entries, int64_t axes);
 
   // A complaint has a `{}` for each side in turn.
@@ -65,12 +68,13 @@ TensorType infer_cumsum(Inference& node);
 TensorType infer_dynamic_parameter(Inference& node);
 TensorType infer_matmul(Inference& node);
 TensorType infer_integer_matmul(Inference& node);
-TensorType infer_conv(Inference& node);
-TensorType infer_integer_conv(Inference& node);
-TensorType infer_pool(Inference& node);
 TensorType infer_lstm(Inference& node);
 TensorType infer_softmax(Inference& node);
 TensorType infer_normalize(Inference& node);
 TensorType infer_attention(Inference& node);
+
+TensorType infer_conv(Inference& node);
+TensorType infer_integer_conv(Inference& node);
+TensorType infer_pool(Inference& node);
 
 }  // namespace sprat::ir

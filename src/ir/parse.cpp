@@ -1,10 +1,11 @@
 // Parses the text form; docs/graph.md has the grammar.
 #include <algorithm>
-#include <random>
 #include <unordered_map>
 
 #include "ir/attribute_fields.h"
+#include "ir/dim_parser.h"
 #include "ir/infer.h"
+#include "ir/parse_elements.h"
 #include "ir/scanner.h"
 #include "ir/symbol_scope.h"
 #include "ir/text.h"
@@ -12,41 +13,15 @@
 namespace sprat::ir {
 namespace {
 
-constexpr int kMaxBracketDepth = 128;
-constexpr int32_t kMaxSymbolId = 999'999;  // Bindings is an array, indexed by id.
 /// A few characters can ask for a constant of any size.
 constexpr int64_t kMaxConstantBytes = int64_t{256} << 20;
 
-template <class... Parts>
-[[noreturn]] void refuse(const Parts&... message) {
-  fail(ErrorCode::invalid_model, message...);
-}
-
-/// The engine's output is the same in every standard library; that of the distributions is not.
-template <class T>
-T random_element(std::mt19937& engine) {
-  const auto bits = static_cast<uint32_t>(engine());
-  if constexpr (std::is_same_v<T, bool>) {
-    return (bits & 1) != 0;
-  } else if constexpr (std::is_integral_v<T>) {
-    return static_cast<T>(static_cast<int>(bits % 16) - (std::is_signed_v<T> ? 8 : 0));
-  } else {
-    constexpr int kBits = sizeof(T) == 2 ? 8 : 24;  // So few that none rounds up to 1.
-    return static_cast<T>(static_cast<double>(bits >> (32 - kBits)) / (1 << (kBits - 1)) - 1);
-  }
-}
-
 class Parser {
  public:
-  explicit Parser(Scanner& scanner) : in_(scanner) {}
+  explicit Parser(Scanner& scanner) : in_(scanner), dims_(scanner) {}
 
   Graph parse_file() {
-    while (in_.accept("let")) {
-      const std::string_view name = in_.word("a name such as d0");
-      if (name[0] != 'd' || named_dims_.contains(name)) refuse("a size needs a new name that starts with d");
-      in_.expect('=');
-      named_dims_.emplace(name, parse_dim());
-    }
+    dims_.parse_definitions();
     Graph graph = parse_graph(0);
     if (!in_.at_end()) in_.unexpected("the end");
     return graph;
@@ -65,84 +40,9 @@ class Parser {
     int depth = 0;
   };
 
-  template <class Item>
-  void parse_list(char open, char close, const Item& parse_item) {
-    in_.expect(open);
-    if (in_.accept(close)) return;
-    do {
-      parse_item();
-    } while (in_.accept(','));
-    in_.expect(close);
-  }
-
-  // Sizes
-
-  Dim parse_dim(int depth = 0) {
-    if (depth > kMaxBracketDepth) refuse("a size nests more than ", kMaxBracketDepth, " brackets deep");
-    Dim sum;
-    do {
-      Dim term = parse_factor(depth);
-      while (in_.accept('*')) term = term * parse_factor(depth);
-      sum = sum + term;
-    } while (in_.accept('+') || in_.peek() == '-');
-    return sum;
-  }
-
-  Dim parse_factor(int depth) {
-    const bool negative = in_.accept('-');
-    if (const char next = in_.peek(); next >= '0' && next <= '9') {
-      const auto magnitude = in_.number<uint64_t>("an integer");
-      if (magnitude > uint64_t{INT64_MAX} + (negative ? 1 : 0)) refuse("the number does not fit 64 bits");
-      return static_cast<int64_t>(negative ? 0 - magnitude : magnitude);
-    }
-    Dim factor;
-    if (in_.accept('(')) {
-      factor = parse_dim(depth + 1);
-      in_.expect(')');
-    } else {
-      factor = parse_named_factor(depth);
-    }
-    return negative ? -factor : factor;
-  }
-
-  Dim parse_named_factor(int depth) {
-    using Function = Dim (*)(const Dim&, const Dim&);
-    static constexpr std::pair<std::string_view, Function> kFunctions[] = {{"floor_div", floor_div},
-                                                                           {"ceil_div", ceil_div},
-                                                                           {"floor_mod", floor_mod},
-                                                                           {"min", min},
-                                                                           {"max", max},
-                                                                           {"broadcast", broadcast}};
-    constexpr std::string_view kWanted = "a size such as 3, s0 or min(s0,8)";
-    const std::string_view word = in_.word(kWanted);
-    for (const auto& [name, function] : kFunctions) {
-      if (name != word) continue;
-      in_.expect('(');
-      Dim result = parse_dim(depth + 1);
-      in_.expect(',');
-      do {
-        result = function(result, parse_dim(depth + 1));
-      } while (in_.accept(','));
-      in_.expect(')');
-      return result;
-    }
-    if (const auto found = named_dims_.find(word); found != named_dims_.end()) return found->second;
-
-    Symbol symbol{.is_size = word[0] == 's'};
-    const auto [end, error] = std::from_chars(word.data() + 1, word.data() + word.size(), symbol.id);
-    if ((word[0] != 's' && word[0] != 'i') || error != std::errc() || end != word.data() + word.size()) {
-      in_.unexpected(kWanted);
-    }
-    if (symbol.id > kMaxSymbolId) refuse("symbols are numbered up to ", kMaxSymbolId);
-    if (symbols_.emplace(symbol.id, symbol).first->second != symbol) {
-      refuse('s', symbol.id, " and i", symbol.id, " have the same number; renumber one");
-    }
-    return Dim(symbol);
-  }
-
   void check_bound(const std::vector<Symbol>& symbols) const {
     if (const std::optional<Symbol> symbol = scope_.first_undefined(symbols)) {
-      refuse(Dim(*symbol), " is not bound by an input or an earlier node");
+      Scanner::refuse(Dim(*symbol), " is not bound by an input or an earlier node");
     }
   }
 
@@ -155,7 +55,7 @@ class Parser {
   void read(int64_t* value) { *value = in_.number<int64_t>("an integer"); }
   void read(float* value) { *value = in_.number<float>("a float32"); }
   void read(std::string* value) { *value = in_.quoted(); }
-  void read(Dim* value) { *value = parse_dim(); }
+  void read(Dim* value) { *value = dims_.parse(); }
   void read(DType* value) {
     constexpr std::string_view kWanted = "an element type such as float32";
     const std::optional<DType> dtype = dtype_named(in_.word(kWanted));
@@ -170,7 +70,7 @@ class Parser {
   }
   template <class T>
   void read(std::vector<T>* items) {
-    parse_list('[', ']', [&] { read(&items->emplace_back()); });
+    in_.list('[', ']', [&] { read(&items->emplace_back()); });
   }
 
   Attributes parse_attributes(Op op) {
@@ -184,9 +84,10 @@ class Parser {
       const std::string_view name = in_.word("an attribute");
       const size_t index = std::find(names.begin(), names.end(), name) - names.begin();
       if (index == names.size()) {
-        refuse(op, " has no attribute `", name, "`; it has ", names.empty() ? "none" : join(names, ", "));
+        Scanner::refuse(op, " has no attribute `", name, "`; it has ",
+                        names.empty() ? "none" : join(names, ", "));
       }
-      if (given[index]) refuse('`', name, "` is given twice");
+      if (given[index]) Scanner::refuse('`', name, "` is given twice");
       given[index] = true;
       in_.expect('=');
       std::visit([&](auto place) { read(place); }, fields[index].place);
@@ -204,51 +105,14 @@ class Parser {
     return type;
   }
 
-  template <class T>
-  T parse_element() {
-    if constexpr (std::is_same_v<T, bool>) {
-      if (in_.accept("1") || in_.accept("true")) return true;
-      if (!in_.accept("0") && !in_.accept("false")) in_.unexpected("true or false");
-      return false;
-    } else {
-      using Written = std::conditional_t<std::is_class_v<T>, double, T>;
-      return static_cast<T>(in_.number<Written>(to_string(dtype_of<T>())));
-    }
-  }
-
-  template <class T>
-  void parse_elements(T* elements, int64_t count) {
-    if (in_.accept("random")) {
-      in_.expect('(');
-      std::mt19937 engine(in_.number<uint32_t>("a seed"));
-      in_.expect(')');
-      for (int64_t i = 0; i < count; ++i) elements[i] = random_element<T>(engine);
-      return;
-    }
-    int64_t given = 0;
-    parse_list('{', '}', [&] {
-      const T element = parse_element<T>();
-      if (given < count) elements[given] = element;
-      ++given;
-    });
-    if (given != count && given != 1)
-      refuse("the constant has ", count, " elements, but ", given, " are given");
-    for (int64_t i = given; i < count; ++i) elements[i] = elements[0];
-  }
-
   Tensor parse_constant() {
     const TensorType type = parse_type();
-    if (!is_static(type.shape)) refuse("a constant needs fixed sizes, not ", type);
-    const int64_t count = element_count(type.shape).value();
-    const int64_t bytes = count * size_of(type.dtype);
+    if (!is_static(type.shape)) Scanner::refuse("a constant needs fixed sizes, not ", type);
+    const int64_t bytes = element_count(type.shape).value() * size_of(type.dtype);
     if (bytes > constant_bytes_left_)
-      refuse("the constants take more than ", kMaxConstantBytes >> 20, " MiB");
+      Scanner::refuse("the constants take more than ", kMaxConstantBytes >> 20, " MiB");
     constant_bytes_left_ -= bytes;
-    Memory memory(bytes);
-    visit_dtype(type.dtype, [&]<class T>(std::type_identity<T>) {
-      parse_elements(reinterpret_cast<T*>(memory.data()), count);
-    });
-    return {type.dtype, to_ints(type.shape), std::move(memory)};
+    return parse_elements(in_, type);
   }
 
   // Statements
@@ -271,14 +135,15 @@ class Parser {
     value->name = label.name;
     if (body.values.emplace(label.key, value).second) return;
     in_.blame(label.position);
-    refuse('%', label.key, " is defined twice");
+    Scanner::refuse('%', label.key, " is defined twice");
   }
 
   Value* parse_operand(const Body& body) {
     const Label label = parse_label();
     if (const auto found = body.values.find(label.key); found != body.values.end()) return found->second;
     in_.blame(label.position);
-    refuse('%', label.key, " is not defined", body.depth > 0 ? " in this region; pass it as an operand" : "");
+    Scanner::refuse('%', label.key, " is not defined",
+                    body.depth > 0 ? " in this region; pass it as an operand" : "");
   }
 
   Origin parse_origin() {
@@ -297,9 +162,9 @@ class Parser {
     if (!relation) in_.unexpected(kWanted);
     Requirement requirement{.relation = *relation};
     in_.expect('(');
-    requirement.left = parse_dim();
+    requirement.left = dims_.parse();
     in_.expect(',');
-    requirement.right = parse_dim();
+    requirement.right = dims_.parse();
     in_.expect(')');
     requirement.complaint = in_.peek() == '"' ? in_.quoted() : cat(*relation, "({}, {}) does not hold");
     requirement.origin = parse_origin();
@@ -310,9 +175,9 @@ class Parser {
     const std::string_view name = in_.word(results.empty() ? "a statement or `return`" : "an operator");
     const size_t position = in_.position();
     const std::optional<Op> op = op_named(name);
-    if (!op) refuse("there is no operator `", name, '`');
+    if (!op) Scanner::refuse("there is no operator `", name, '`');
     NodeSpec spec{.op = *op};
-    parse_list('(', ')', [&] { spec.inputs.push_back(parse_operand(body)); });
+    in_.list('(', ')', [&] { spec.inputs.push_back(parse_operand(body)); });
     spec.attributes = parse_attributes(*op);
     spec.origin = parse_origin();
     if (spec.origin.empty()) {
@@ -326,11 +191,11 @@ class Parser {
     const Node* node = body.graph.add_node(std::move(spec));
     const size_t bound = scope_.define_bound_by(*node).size();
     if (*op == Op::read_dims && bound != node->attrs<DimsAttrs>().values.size()) {
-      refuse("read_dims needs symbols that nothing has bound yet");
+      Scanner::refuse("read_dims needs symbols that nothing has bound yet");
     }
     check_bound(symbols_in(*node));
     if (results.size() != node->outputs().size()) {
-      refuse(results.size(), " results are named, but this ", name, " has ", node->outputs().size());
+      Scanner::refuse(results.size(), " results are named, but this ", name, " has ", node->outputs().size());
     }
     for (size_t i = 0; i < results.size(); ++i) define(body, results[i], node->output(i));
   }
@@ -351,7 +216,7 @@ class Parser {
   }
 
   void parse_inputs(Body& body) {
-    parse_list('(', ')', [&] {
+    in_.list('(', ')', [&] {
       const Label label = parse_label();
       in_.expect(':');
       Value* input = body.graph.add_input(parse_type());
@@ -367,7 +232,7 @@ class Parser {
 
   Graph parse_graph(int depth) {
     in_.expect("graph");
-    if (depth > kMaxRegionDepth) refuse("regions nest more than ", kMaxRegionDepth, " deep");
+    if (depth > kMaxRegionDepth) Scanner::refuse("regions nest more than ", kMaxRegionDepth, " deep");
     const size_t outer = scope_.mark();
     Body body{.depth = depth};
     parse_inputs(body);
@@ -400,9 +265,8 @@ class Parser {
   }
 
   Scanner& in_;
+  DimParser dims_;
   SymbolScope scope_;
-  std::unordered_map<int32_t, Symbol> symbols_;
-  std::unordered_map<std::string_view, Dim> named_dims_;
   int64_t constant_bytes_left_ = kMaxConstantBytes;
 };
 

@@ -44,12 +44,27 @@ class Scanner {
     return value;
   }
 
+  /// Items between brackets, with commas between them.
+  template <class Item>
+  void list(char open, char close, const Item& parse_item) {
+    expect(open);
+    if (accept(close)) return;
+    do {
+      parse_item();
+    } while (accept(','));
+    expect(close);
+  }
+
   /// Where the token that was last looked at starts; blame() makes place() name an earlier one.
   size_t position() const { return token_; }
   void blame(size_t position) { token_ = position; }
   /// Such as "line 3, column 14".
   std::string place() const;
   [[noreturn]] void unexpected(std::string_view wanted) const;
+  template <class... Parts>
+  [[noreturn]] static void refuse(const Parts&... message) {
+    fail(ErrorCode::invalid_model, message...);
+  }
 
  private:
   std::string_view text_;
