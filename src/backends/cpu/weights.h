@@ -77,9 +77,4 @@ class Weights {
   Memory memory_;
 };
 
-/// Fills one panel, [depth][kPanel], from up to kPanel columns of a matrix at any alignment. One of the
-/// strides is 1, or belongs to an axis of size 1.
-void pack_panel(const KernelSet& kernels, const void* matrix, int64_t depth, int64_t depth_stride,
-                int64_t columns, int64_t column_stride, float* panel);
-
 }  // namespace sprat::cpu

@@ -5,6 +5,7 @@
 #include "backends/cpu/ops/blocking.h"
 #include "backends/cpu/ops/narrow_product.h"
 #include "backends/cpu/ops/ops.h"
+#include "backends/cpu/pack.h"
 #include "backends/cpu/parallel.h"
 #include "base/signal.h"
 
