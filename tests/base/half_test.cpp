@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <bit>
 #include <cmath>
 #include <limits>
 
@@ -48,6 +49,28 @@ void check_every_value(int fraction_bits, double least, int infinity_bits) {
 TEST(Half, EveryFloat16DecodesAndRoundsToNearestEven) { check_every_value<Float16>(10, 0x1p-24, 0x7c00); }
 
 TEST(Half, EveryBFloat16DecodesAndRoundsToNearestEven) { check_every_value<BFloat16>(7, 0x1p-133, 0x7f80); }
+
+TEST(Half, TheBranchlessFormsAgreeWithTheOthers) {
+  for (uint32_t bits = 0; bits <= 0xffff; ++bits) {
+    const auto half = static_cast<float>(decoded<Float16>(static_cast<int>(bits)));
+    const auto wide = std::bit_cast<uint32_t>(half);
+    ASSERT_EQ(is_exact_half(wide), std::isfinite(half)) << bits;
+    ASSERT_FALSE(is_exact_half(wide + 1)) << bits;
+    if (std::isfinite(half)) {
+      ASSERT_EQ(half_bits(wide), bits);
+    }
+    for (const uint32_t low : {0, 0x7fff, 0x8000, 0x8001}) {
+      const auto value = std::bit_cast<float>(bits << 16 | low);
+      const uint16_t rounded = bfloat_bits(bits << 16 | low);
+      ASSERT_TRUE(std::isnan(value) ? std::isnan(decoded<BFloat16>(rounded))
+                                    : rounded == BFloat16(value).bits)
+          << value;
+    }
+  }
+  // Few enough digits, but out of range.
+  for (const float value : {0x1p16f, 0x1p-25f, 0x1.8p-24f})
+    EXPECT_FALSE(is_exact_half(std::bit_cast<uint32_t>(value)));
+}
 
 }  // namespace
 }  // namespace sprat

@@ -1,12 +1,12 @@
 #include "backends/cpu/pack_narrow.h"
 
 #include <algorithm>
-#include <bit>
 #include <cstring>
 
 #include "backends/cpu/kernels/narrow_block.h"
 #include "backends/cpu/parallel.h"
 #include "base/arithmetic.h"
+#include "base/half.h"
 #include "base/signal.h"
 
 namespace sprat::cpu {
@@ -17,29 +17,6 @@ T element_of(const std::byte* elements, int64_t index) {
   T value;
   std::memcpy(&value, elements + index * sizeof(T), sizeof(T));
   return value;
-}
-
-// These two have no branches, so that loops over them are vectorised.
-
-uint16_t bfloat_bits(uint32_t bits) {
-  const bool is_nan = (bits & 0x7FFFFFFF) > 0x7F800000;
-  return static_cast<uint16_t>(is_nan ? bits >> 16 | 0x40 : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16);
-}
-
-// For a finite float that a half holds exactly. Below 2^-14, adding a half leaves its steps in the low bits.
-uint16_t half_bits(uint32_t bits) {
-  const uint32_t size = bits & 0x7FFFFFFF;
-  const uint32_t small = std::bit_cast<uint32_t>(std::bit_cast<float>(size) + 0.5F) & 0x7FF;
-  const uint32_t is_small = size < 113U << 23 ? ~0U : 0;
-  return static_cast<uint16_t>((small & is_small) | (((size >> 13) - (112 << 10)) & ~is_small) |
-                               (bits >> 16 & 0x8000));
-}
-
-bool is_exact_half(uint32_t bits) {
-  const uint32_t size = bits & 0x7FFFFFFF;
-  const auto value = std::bit_cast<float>(size);
-  const int on_grid = static_cast<int>(size >= 113U << 23) | static_cast<int>(value + 0.5F - 0.5F == value);
-  return (on_grid & static_cast<int>(size < 143U << 23) & static_cast<int>((size & 0x1FFF) == 0)) != 0;
 }
 
 // From eight in their order to the first four in the low halves of the bytes.
