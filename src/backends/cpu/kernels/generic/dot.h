@@ -35,8 +35,7 @@ void dot_rows(const ProductBlock& block) {
 
 [[gnu::noinline]] inline void dot(const ProductBlock& block) {
   with_constant<kFewRows>(block.rows, [&](auto rows) { dot_rows<rows.value>(block); });
-  if (block.epilogue.residual != nullptr || block.epilogue.activation != Activation::none)
-    finish({block.c, block.c_stride, block.rows, block.columns}, block.epilogue);
+  if (has_work(block.epilogue)) finish({block.c, block.c_stride, block.rows, block.columns}, block.epilogue);
 }
 
 }  // namespace

@@ -23,6 +23,11 @@ inline bool fits_registers(const Epilogue& epilogue) {
   return epilogue.activation <= Activation::clamp && !epilogue.residual_last;
 }
 
+/// Whether finish() would change anything.
+[[gnu::always_inline]] inline bool has_work(const Epilogue& epilogue) {
+  return epilogue.residual != nullptr || epilogue.activation != Activation::none;
+}
+
 struct Rows {
   float* data;
   int64_t stride;

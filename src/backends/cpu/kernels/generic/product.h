@@ -7,8 +7,6 @@
 namespace sprat::cpu {
 namespace {
 
-constexpr int64_t kTilePanels = kTileVectors * kLanes / kPanel;
-
 // Strips of one height, and the columns that tiles of one width cover in them.
 struct Band {
   int64_t first_row;

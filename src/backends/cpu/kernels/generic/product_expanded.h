@@ -132,12 +132,11 @@ void multiply_expanding(const NarrowBlock& block) {
   if (block.rows == 1 && block.segments == 1 && block.depth <= kLongestRow) {
     for (; column + kRowColumns <= block.columns; column += kRowColumns)
       multiply_one_row<Kind>(block, column);
-    if (how.epilogue.residual != nullptr || how.epilogue.activation != Activation::none)
-      finish({output, 0, 1, column}, how.epilogue);
+    if (has_work(how.epilogue)) finish({output, 0, 1, column}, how.epilogue);
   }
 
-  constexpr int64_t kWidth = kPanelsOfTile * kPanel;
-  alignas(kLineBytes) float expanded[kPanelsOfTile][kExpandedDepth * kPanel];
+  constexpr int64_t kWidth = kTilePanels * kPanel;
+  alignas(kLineBytes) float expanded[kTilePanels][kExpandedDepth * kPanel];
   const int64_t depth = block.segments * block.depth;
   ProductBlock piece = {.rows = block.rows,
                         .row_offsets = block.row_offsets,

@@ -59,8 +59,7 @@ void multiply_bfloats(const NarrowBlock& block) {
         each_vector(columns, [&](int64_t i, auto n) {
           store(result.data + r * result.stride + i, load(sums[r] + i), n);
         });
-      if (how.epilogue.residual != nullptr || how.epilogue.activation != Activation::none)
-        finish(result, how.epilogue, row, column);
+      if (has_work(how.epilogue)) finish(result, how.epilogue, row, column);
     });
   }
 }

@@ -125,16 +125,16 @@ void multiply_nibbles(const NarrowBlock& block) {
   const Finishing& how = block.finishing;
   for (int64_t row = 0; row < block.rows; row += kRows) {
     const int64_t rows = at_most(kRows, block.rows - row);
-    for (int64_t column = 0; column < block.columns; column += kPanelsOfTile * kPanel) {
+    for (int64_t column = 0; column < block.columns; column += kTilePanels * kPanel) {
       if (block.depth > kLongRow && signal_is_due()) return;
       with_constant<kRows>(rows, [&](auto height) {
-        if (block.columns - column > (kPanelsOfTile - 1) * kPanel)
+        if (block.columns - column > (kTilePanels - 1) * kPanel)
           return multiply_nibble_tile<Dot, height.value, kTileVectors>(block, row, column);
         for (int64_t first = column; first < block.columns; first += kPanel)
           multiply_nibble_tile<Dot, height.value, kPanelVectors>(block, row, first);
       });
     }
-    if (how.epilogue.residual != nullptr || how.epilogue.activation != Activation::none) {
+    if (has_work(how.epilogue)) {
       finish({reinterpret_cast<float*>(how.output) + row * how.output_stride, how.output_stride, rows,
               block.columns},
              how.epilogue, row);

@@ -131,7 +131,7 @@ template <bool Integers>
   }
   const Rows floats = how.type == Output::floats ? output : sums;
   scale_sums<Integers>(sums, how, floats);
-  if (epilogue.residual != nullptr || epilogue.activation != Activation::none) finish(floats, epilogue);
+  if (has_work(epilogue)) finish(floats, epilogue);
   for (int64_t row = 0; how.type != Output::floats && row < sums.count; ++row) {
     float* x = sums.data + row * sums.stride;
     // Bytes that are dequantised at once take the place of the floats that were read already.

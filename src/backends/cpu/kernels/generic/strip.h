@@ -13,8 +13,6 @@
 namespace sprat::cpu {
 namespace {
 
-constexpr int kPanelVectors = kPanel / kLanes;
-constexpr int kPanelsOfTile = kTileVectors / kPanelVectors;
 // With its sums, a strip takes less than the first cache.
 constexpr int64_t kStripWords = 256;
 constexpr int64_t kStripColumns = 256;
@@ -130,13 +128,13 @@ struct PlainDot {  // NOLINT(bugprone-crtp-constructor-accessibility): it has on
 template <class Dot>
 void multiply_strip(const Strip& strip, int64_t rows, int64_t columns, StripTile& tile) {
   with_constant<kTileRows>(rows, [&](auto height) {
-    for (int64_t left = pieces(columns, kPanel); left > 0; left -= kPanelsOfTile) {
-      with_constant<kPanelsOfTile>(left, [&](auto panels) {
+    for (int64_t left = pieces(columns, kPanel); left > 0; left -= kTilePanels) {
+      with_constant<kTilePanels>(left, [&](auto panels) {
         Dot::template multiply<height.value, panels.value * kPanelVectors>(strip, tile);
       });
-      tile.b += kPanelsOfTile * tile.panel_bytes;
-      tile.start += kPanelsOfTile * kPanel;
-      tile.sums += kPanelsOfTile * kPanel;
+      tile.b += kTilePanels * tile.panel_bytes;
+      tile.start += kTilePanels * kPanel;
+      tile.sums += kTilePanels * kPanel;
       tile.ahead += tile.words * tile.ahead_step;
     }
   });
@@ -171,7 +169,7 @@ template <class Body>
 
 /// How far a tile fetches ahead with each word, so that the strips together fetch as much as each reads.
 inline int64_t ahead_step_for(int64_t rows) {
-  return pieces(kPanelsOfTile * kLineBytes, pieces(rows, kTileRows));
+  return pieces(kTilePanels * kLineBytes, pieces(rows, kTileRows));
 }
 
 }  // namespace

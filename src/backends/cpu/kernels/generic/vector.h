@@ -20,12 +20,17 @@
 #include <type_traits>
 #include <utility>
 
+#include "backends/cpu/kernels/kernel_set.h"
+
 namespace sprat::cpu {
 namespace {
 
 using Bits = uint32_t __attribute__((vector_size(sizeof(Vec))));
 using Ints = int32_t __attribute__((vector_size(sizeof(Vec))));
 using Lanes = std::make_integer_sequence<int, kLanes>;
+
+constexpr int kPanelVectors = kPanel / kLanes;
+constexpr int64_t kTilePanels = kTileVectors / kPanelVectors;
 
 constexpr float kInfinity = __builtin_inff();
 constexpr uint32_t kSignBit = 0x80000000;

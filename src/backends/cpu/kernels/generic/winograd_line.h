@@ -47,7 +47,7 @@ namespace {
     }
   });
   if (sum_of_lanes(faults)[0] != 0) return false;
-  if (epilogue.residual != nullptr || epilogue.activation != Activation::none) finish(result, epilogue);
+  if (has_work(epilogue)) finish(result, epilogue);
   return true;
 }
 
