@@ -37,4 +37,15 @@ class Configuration {
   std::vector<std::string> known_;
 };
 
+/// What gives an option this value, such as ":workers=2". Empty if it is the usual one.
+template <class T>
+std::string option_text(std::string_view option, const T& value, const T& usual) {
+  if (value == usual) return {};
+  if constexpr (std::is_same_v<T, bool>) {
+    return cat(':', option);
+  } else {
+    return cat(':', option, '=', value);
+  }
+}
+
 }  // namespace sprat::backend

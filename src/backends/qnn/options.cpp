@@ -6,17 +6,17 @@
 namespace sprat::qnn {
 namespace {
 
-constexpr std::array<Soc, 11> kSocs = {{{"SM8450", 36, 69},
-                                        {"SM8475", 42, 69},
-                                        {"SM8550", 43, 73},
-                                        {"SM8650", 57, 75},
-                                        {"SM8750", 69, 79},
-                                        {"SM8850", 87, 81},
-                                        {"SA8255", 52, 73},
-                                        {"SA8295", 39, 68},
-                                        {"SXR1230P", 45, 73},
-                                        {"SXR2230P", 53, 69},
-                                        {"SXR2330P", 75, 79}}};
+constexpr std::array<Soc, 11> kSocs = {{{"SM8450", 36},
+                                        {"SM8475", 42},
+                                        {"SM8550", 43},
+                                        {"SM8650", 57},
+                                        {"SM8750", 69},
+                                        {"SM8850", 87},
+                                        {"SA8255", 52},
+                                        {"SA8295", 39},
+                                        {"SXR1230P", 45},
+                                        {"SXR2230P", 53},
+                                        {"SXR2330P", 75}}};
 
 constexpr std::array<std::string_view, 5> kPerformanceNames = {"system", "power_saver", "balanced", "high",
                                                                "burst"};
@@ -74,10 +74,8 @@ Options Options::from(backend::Configuration& configuration) {
 std::string to_string(const Options& options) {
   const Options usual;
   std::string text = usual.name;
-  const auto add = [&]<class T>(std::string_view option, T Options::*field) {
-    if (options.*field == usual.*field) return;
-    text += cat(':', option);
-    if constexpr (!std::is_same_v<T, bool>) text += cat('=', options.*field);
+  const auto add = [&](std::string_view option, auto field) {
+    text += backend::option_text(option, options.*field, usual.*field);
   };
   add("name", &Options::name);
   add("library", &Options::library);

@@ -14,8 +14,6 @@ struct Soc {
   std::string_view name;
   /// QNN's number for it.
   uint32_t model = 0;
-  /// Such as 75, for Hexagon V75.
-  uint32_t hexagon = 0;
 };
 
 std::span<const Soc> known_socs();

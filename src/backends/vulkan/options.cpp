@@ -23,10 +23,8 @@ Options Options::from(backend::Configuration& configuration) {
 std::string to_string(const Options& options) {
   const Options usual;
   std::string text = usual.name;
-  const auto add = [&]<class T>(std::string_view option, T Options::*field) {
-    if (options.*field == usual.*field) return;
-    text += cat(':', option);
-    if constexpr (!std::is_same_v<T, bool>) text += cat('=', options.*field);
+  const auto add = [&](std::string_view option, auto field) {
+    text += backend::option_text(option, options.*field, usual.*field);
   };
   add("name", &Options::name);
   add("device", &Options::device);
