@@ -58,7 +58,8 @@ struct StoredParts {
   SavedContext saved;
 };
 
-/// The size of a weight, never less than half of its constant's. It throws for a packing that cannot be.
+/// The size of a weight: at least its constant's, or half of that in a layout that halves the elements. Only
+/// the back end knows which those are, so it checks that. It throws for a packing that cannot be.
 using PackedSize = std::function<int64_t(const Packing&)>;
 
 /// Undoes store_parts, without reading a weight. Whether it takes the nodes is the back end's to check.

@@ -253,12 +253,30 @@ TEST(Saving, AWeightMustFitItsLayoutAndItsConstant) {
   const auto damage = [](const char* cause) { return AllOf(StartsWith("damaged_binary"), HasSubstr(cause)); };
   EXPECT_EQ(error_for({"matrix", 16, DType::f32, {2, 9}}, 128), "no error");
   EXPECT_THAT(error_for({"matrix", 16, DType::f32, {2, 9}}, 124), damage("has 124 bytes"));
+  EXPECT_THAT(error_for({"matrix", 16, DType::f32, {2, 9}}, 64), damage("has 64 bytes"));
   EXPECT_THAT(error_for({"matrix", 0, DType::f32, {2, 9}}, 128), damage("panels of 0"));
   EXPECT_THAT(error_for({"matrix", 16, DType::f32, {18}}, 128), damage("cannot hold float32[18]"));
   EXPECT_THAT(error_for({"matrix", 16, DType::f32, {2, 8}}, 128), damage("but read as float32[2,9]"));
   EXPECT_THAT(error_for({"plain", 16, DType::i32, {18}}, 128), damage("stored as int32[18]"));
   EXPECT_THAT(error_for({"filters", 16, DType::f32, {int64_t{1} << 60, 1, 1, 1}}, 128), damage("overflows"));
   EXPECT_THAT(error_for({"tiles", 16, DType::f32, {2, 9}}, 128), StartsWith("other_version"));
+}
+
+TEST(Saving, OnlyLayoutsThatHalveTheElementsAreSmallerThanTheirConstant) {
+  const auto bytes_for = [](const char* layout, DType dtype) {
+    return cpu::packed_bytes({layout, 16, dtype, {64, 32}});
+  };
+  constexpr int64_t kCount = 64 * 32;
+  for (const char* layout : {"plain", "matrix", "depthwise"})
+    EXPECT_EQ(bytes_for(layout, DType::f32), 4 * kCount);
+  for (const char* layout : {"halves", "bfloats", "rounded_bfloats"})
+    EXPECT_EQ(bytes_for(layout, DType::f32), 2 * kCount);
+  EXPECT_EQ(bytes_for("halves", DType::f16), 2 * kCount);
+  EXPECT_EQ(bytes_for("bfloats", DType::bf16), 2 * kCount);
+  for (const char* layout : {"single_bytes", "packed_nibbles"})
+    EXPECT_EQ(bytes_for(layout, DType::u8), kCount);
+  EXPECT_EQ(bytes_for("bytes", DType::i8), kCount + 32 * 4);
+  EXPECT_EQ(bytes_for("nibbles", DType::i8), kCount / 2);
 }
 
 TEST(Saving, AnyDamageToTheCodeGivesAnErrorOrAValidContext) {

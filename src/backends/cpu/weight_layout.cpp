@@ -40,6 +40,10 @@ bool takes_type(WeightLayout narrow, DType dtype) {
   }
 }
 
+bool halves_elements(WeightLayout layout, DType dtype) {
+  return layout == WeightLayout::nibbles || (is_narrow(layout) && dtype == DType::f32);
+}
+
 // What a column has in one line of a panel.
 int64_t lane_bytes(WeightLayout layout) {
   return layout == WeightLayout::single_bytes ? 1 : layout == WeightLayout::halves ? 2 : kLaneBytes;
@@ -132,6 +136,8 @@ int64_t packed_bytes(const Packing& packing) {
   const auto [groups, filters, channels, taps] = filter_sizes(layout, packing.shape);
   const int64_t all =
       product(std::array{groups, divide_up(filters, packing.panel), channels, taps, panel_bytes});
+  ensure(all >= (halves_elements(layout, packing.dtype) ? bytes / 2 : bytes),
+         "a layout is too small for its constant");
   return is_narrow(layout) ? checked_add(all, -all & (kLineBytes - 1)) : all;
 }
 

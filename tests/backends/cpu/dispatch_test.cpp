@@ -38,8 +38,16 @@ TEST_F(Dispatch, ACapLowersTheChoiceAndNeverRaisesIt) {
 }
 
 TEST_F(Dispatch, AnUnknownCapListsTheKnownOnes) {
+#if defined(__x86_64__)
+  const std::string known = "baseline, avx2, avx_vnni, avx512, avx512_vnni, avx512_bf16";
+#elif defined(__aarch64__) && defined(__linux__)
+  const std::string known = "baseline, neon_dot, neon_i8mm";
+#else
+  const std::string known = "baseline";
+#endif
   EXPECT_THAT([] { chosen_under("sse9"); },
-              ::testing::ThrowsMessage<Error>(::testing::ContainsRegex("sse9.*one of baseline")));
+              ::testing::ThrowsMessage<Error>(
+                  ::testing::StrEq(R"(SPRAT_MAX_ISA is "sse9"; unset it, or use one of )" + known)));
 }
 
 }  // namespace
