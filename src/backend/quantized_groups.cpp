@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/patterns.h"
+
 namespace sprat::backend {
 namespace {
 
@@ -29,10 +31,6 @@ bool is_static_conversion(const Node* node, Op op) {
 
 bool is_product(const Node* node) {
   return is_op(node, Op::matmul) || is_op(node, Op::integer_matmul) || is_op(node, Op::conv);
-}
-
-const Value* other_operand(const Node* node, const Value* operand) {
-  return node->input(node->input(0) == operand ? 1 : 0);
 }
 
 // Each `take` adds the nodes of a pattern if all of it is there, and says whether it was.

@@ -282,15 +282,4 @@ void Graph::take_out(Node* node, std::vector<Value*>& now_unused) {
   links_[link.after].before = link.before;
 }
 
-const Tensor* packed_nibbles_of(const Value* value) {
-  const Node* call = value->producer();
-  if (call == nullptr || call->op() != Op::call || call->attrs<CallAttrs>().function != "nibbles" ||
-      call->inputs().size() != 1)
-    return nullptr;
-  const Tensor* bytes = call->input(0)->constant();
-  const bool fits = bytes != nullptr && bytes->dtype() == DType::u8 && value->dtype() == DType::u8 &&
-                    is_static(value->shape()) && element_count(value->shape()) == 2 * bytes->size();
-  return fits ? bytes : nullptr;
-}
-
 }  // namespace sprat::ir

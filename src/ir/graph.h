@@ -101,9 +101,6 @@ class Node {
   uint32_t place_ = 0;             // In Graph::links_.
 };
 
-/// The constant that holds `value` with two elements to a byte, if the function "nibbles" makes it of one.
-const Tensor* packed_nibbles_of(const Value* value);
-
 struct NodeSpec {
   Op op = Op::abs;
   std::vector<Value*> inputs;

@@ -45,21 +45,16 @@ Value* with_weights_in_blocks(Builder& b, Node* node) {
   if (slice != nullptr && !cuts_end_of(slice, depth_axis)) return nullptr;
   if (slice != nullptr) matrix = slice->input(0);
   const Node* reshape = made_by(matrix, Op::reshape);
-  const Node* dequantize = made_by(reshape ? before_round_trip(reshape->input(0)) : matrix, Op::dequantize);
-  if (dequantize == nullptr || dequantize->output()->dtype() != DType::f32 || !is_static(matrix->shape()) ||
-      !dequantize->input(1)->constant() || !dequantize->input(2)->constant()) {
+  const Node* dequantize = dequantize_of_weights(reshape ? before_round_trip(reshape->input(0)) : matrix);
+  if (dequantize == nullptr || dequantize->output()->dtype() != DType::f32 || !is_static(matrix->shape()))
     return nullptr;
-  }
 
   Value* integers = dequantize->input(0);
-  if (!integers->constant() && !packed_nibbles_of(integers)) return nullptr;
+  if (element_count(integers->shape()) == 0) return nullptr;
   Ints shape = to_ints(integers->shape());
-  if (size_of(integers->dtype()) != 1 || element_count(integers->shape()) == 0 ||
-      integers->shape() != dequantize->output()->shape())
-    return nullptr;
   if (shape.size() == 2) shape.insert(shape.begin() + depth_axis, 1);
   const int64_t size_axis = depth_axis + 1;
-  if (shape.size() != 3 || shape[size_axis] % 8 != 0 ||
+  if (shape.size() != 3 || shape[size_axis] % kBlockSizeUnit != 0 ||
       shape[depth_axis == 1 ? 0 : 2] != matrix->shape()[1 - depth_axis])
     return nullptr;
   Ints table = shape;

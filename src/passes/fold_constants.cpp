@@ -6,6 +6,7 @@
 #include "base/arithmetic.h"
 #include "host/evaluate.h"
 #include "ir/decompose.h"
+#include "ir/patterns.h"
 #include "passes/permutation.h"
 #include "passes/rewrite.h"
 
@@ -188,7 +189,8 @@ bool unpacks_weights(const Node* node) {
     return user.op() == Op::dequantize && index == 0 && is_read_only_by(user.output(), is_reshape);
   };
   return packed_nibbles_of(node->output()) && node->output()->rank() == 3 &&
-         node->output()->shape()[2].value() % 8 == 0 && is_read_only_by(node->output(), is_dequantize);
+         node->output()->shape()[2].value() % kBlockSizeUnit == 0 &&
+         is_read_only_by(node->output(), is_dequantize);
 }
 
 bool fold_all(Graph& graph, bool keeps_narrow_weights) {

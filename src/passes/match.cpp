@@ -35,24 +35,6 @@ bool proven_not_negative(const Value* value, int depth) {
 
 }  // namespace
 
-Node* made_by(const Value* value, Op op) {
-  Node* node = value->producer();
-  return node != nullptr && node->op() == op ? node : nullptr;
-}
-
-Node* made_for_one_by(const Value* value, Op op) {
-  return value->only_user() != nullptr ? made_by(value, op) : nullptr;
-}
-
-Node* read_only_by(const Value* value, Op op) {
-  Node* node = value->only_user();
-  return node != nullptr && node->op() == op ? node : nullptr;
-}
-
-Value* other_operand(const Node* node, const Value* operand) {
-  return node->input(node->input(0) == operand ? 1 : 0);
-}
-
 std::optional<double> scalar_of(const Value* value) {
   const Tensor* tensor = value->constant();
   if (tensor == nullptr || tensor->size() != 1) return std::nullopt;

@@ -1,21 +1,12 @@
-// Questions that patterns ask about a value and its neighbours.
+// Questions about numbers and sizes that only passes ask. Those about neighbours are in ir/patterns.h.
 #pragma once
 
 #include <optional>
 
 #include "ir/graph.h"
+#include "ir/patterns.h"
 
 namespace sprat::passes {
-
-/// The value's producer if that is an `op`, else null.
-ir::Node* made_by(const ir::Value* value, ir::Op op);
-/// The same, if only one node reads the value, so that the producer goes when that node does.
-ir::Node* made_for_one_by(const ir::Value* value, ir::Op op);
-/// The value's only reader if that is an `op`, else null.
-ir::Node* read_only_by(const ir::Value* value, ir::Op op);
-
-/// Of a node with two operands, the one that is not `operand`.
-ir::Value* other_operand(const ir::Node* node, const ir::Value* operand);
 
 /// The element of a constant that has exactly one.
 std::optional<double> scalar_of(const ir::Value* value);

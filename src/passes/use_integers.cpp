@@ -20,15 +20,6 @@ constexpr int64_t kMostFloatTerms = 258;
 
 bool has_one_element(const Value* value) { return element_count(value->shape()) == 1; }
 
-bool is_byte_conversion(const Node* node) {
-  return node != nullptr && node->input(1)->dtype() == DType::f32 && size_of(node->input(2)->dtype()) == 1;
-}
-
-// Between float32 and bytes, with one scale and one zero point.
-bool is_by_tensor(const Node* node) {
-  return is_byte_conversion(node) && has_one_element(node->input(1)) && has_one_element(node->input(2));
-}
-
 bool has_constant_operands(const Node* node) { return std::ranges::all_of(node->inputs(), &Value::constant); }
 
 bool varies_only_along(const Value* parameter, int64_t axis) {
@@ -53,7 +44,9 @@ Value* as_integer_product(Builder& b, Node* node) {
   if (node->op() != Op::matmul && node->op() != Op::conv) return nullptr;
   const Node* x = made_by(node->input(0), Op::dequantize);
   const Node* weights = made_by(node->input(1), Op::dequantize);
-  if (!is_by_tensor(x) || !is_byte_conversion(weights) || !has_constant_operands(weights)) return nullptr;
+  if (!x || !weights || !has_one_byte_scale(*x) || !converts_bytes(*weights) ||
+      !has_constant_operands(weights))
+    return nullptr;
   const auto* conv = std::get_if<ConvAttrs>(&node->attributes());
   const Tensor& integers = *weights->input(0)->constant();
   if ((!conv && integers.shape().size() != 2) || integers.size() == 0 ||
@@ -181,7 +174,8 @@ Value* with_step_in_scale(Builder& b, const Node* quantize) {
 Value* bytes_behind(const Value* value, const Node* quantize) {
   const Node* dequantize = made_by(value, Op::dequantize);
   const bool undoes =
-      is_by_tensor(dequantize) && ordinary_scale(quantize->input(1)) && scalar_of(quantize->input(2)) &&
+      dequantize != nullptr && has_one_byte_scale(*dequantize) && ordinary_scale(quantize->input(1)) &&
+      scalar_of(quantize->input(2)) &&
       dequantize->input(0)->type() == TensorType{quantize->output()->dtype(), value->shape()} &&
       scalar_of(dequantize->input(1)) == scalar_of(quantize->input(1)) &&
       scalar_of(dequantize->input(2)) == scalar_of(quantize->input(2));
@@ -189,7 +183,8 @@ Value* bytes_behind(const Value* value, const Node* quantize) {
 }
 
 Value* earlier_quantize(Builder& b, Node* node) {
-  if (node->op() != Op::quantize || !is_by_tensor(node) || node->input(0)->rank() != node->output()->rank())
+  if (node->op() != Op::quantize || !has_one_byte_scale(*node) ||
+      node->input(0)->rank() != node->output()->rank())
     return nullptr;
   if (const Node* pool = made_for_one_by(node->input(0), Op::pool)) {
     Value* bytes = bytes_behind(pool->input(0), node);

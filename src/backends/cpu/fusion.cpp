@@ -5,18 +5,10 @@
 #include "backends/cpu/ops/elementwise.h"
 #include "backends/cpu/ops/epilogue.h"
 #include "backends/cpu/ops/narrow_weights.h"
+#include "ir/patterns.h"
 
 namespace sprat::cpu {
 namespace {
-
-// A chain is computed at its last node's shape, so a node that is broadcast would be computed many times.
-bool is_broadcast_to(const ir::Value* value, const ir::Value* result) {
-  if (value->rank() != result->rank()) return true;
-  for (int64_t axis = 0; axis < value->rank(); ++axis) {
-    if (value->shape()[axis] == 1 && result->shape()[axis] != 1) return true;
-  }
-  return false;
-}
 
 class Fusion {
  public:

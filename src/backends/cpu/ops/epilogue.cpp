@@ -5,6 +5,7 @@
 #include "backends/cpu/ops/elementwise.h"
 #include "backends/cpu/ops/narrow_weights.h"
 #include "backends/cpu/ops/quantization.h"
+#include "ir/patterns.h"
 
 namespace sprat::cpu {
 namespace {
@@ -74,11 +75,11 @@ bool EpilogueNodes::extend(const ir::Node* next) {
     if (!finishes || next->input(0) != result || !has_one_byte_scale(*next)) return false;
     quantize = next;
   } else if (next->op() == ir::Op::mul) {
-    const ir::Value* factor = next->input(next->input(0) == result ? 1 : 0);
+    const ir::Value* factor = other_operand(next, result);
     if (!finishes || scale || bias || residual || activated || !is_scale_for(result, factor)) return false;
     scale = factor;
   } else if (next->op() == ir::Op::add) {
-    const ir::Value* addend = next->input(next->input(0) == result ? 1 : 0);
+    const ir::Value* addend = other_operand(next, result);
     if (residual != nullptr) return false;
     if (bias == nullptr && !activated && is_bias_for(result, addend)) {
       bias = addend;

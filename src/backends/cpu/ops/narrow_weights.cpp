@@ -4,6 +4,7 @@
 
 #include "backends/cpu/kernels/narrow_block.h"
 #include "backends/cpu/ops/conv.h"
+#include "ir/patterns.h"
 
 namespace sprat::cpu {
 namespace {
@@ -14,6 +15,7 @@ using ir::Op;
 constexpr int64_t kLeastNarrowed = 1 << 16;
 // A shallower product spends its time on the results, and gains nothing from bfloat16.
 constexpr int64_t kLeastBfloatDepth = 32;
+static_assert(ir::kBlockSizeUnit % kDepthUnit == 0, "kernels take whole units of a block");
 
 const ir::ConvAttrs* conv_attrs(const ir::Node& node) {
   return std::get_if<ir::ConvAttrs>(&node.attributes());
@@ -35,12 +37,8 @@ std::optional<Ints> packing_shape(const ir::Node& node) {
                              : Ints{shape.end()[-2], shape.back()};
 }
 
-const ir::Node* producer_if(const ir::Value* value, Op op) {
-  return value->producer() != nullptr && value->producer()->op() == op ? value->producer() : nullptr;
-}
-
 const ir::Node* widening_of_weights(const ir::Node& node) {
-  const ir::Node* cast = producer_if(node.input(1), Op::cast);
+  const ir::Node* cast = made_by(node.input(1), Op::cast);
   if (cast == nullptr || cast->input(0)->constant() == nullptr) return nullptr;
   const DType from = cast->input(0)->dtype();
   return (from == DType::f16 || from == DType::bf16) && !(conv_attrs(node) && suits_depthwise(node))
@@ -50,21 +48,18 @@ const ir::Node* widening_of_weights(const ir::Node& node) {
 
 // Of [columns][block][size] for a transposed matrix, or else of [block][size][columns].
 const ir::Node* dequantize_in_blocks(const ir::Node& node, const FilterSizes& sizes) {
-  const ir::Node* reshape = producer_if(node.input(1), Op::reshape);
+  const ir::Node* reshape = made_by(node.input(1), Op::reshape);
   const ir::Node* dequantize =
-      reshape && !conv_attrs(node) ? producer_if(reshape->input(0), Op::dequantize) : nullptr;
-  if (dequantize == nullptr || !dequantize->input(1)->constant() || !dequantize->input(2)->constant())
-    return nullptr;
+      reshape && !conv_attrs(node) ? dequantize_of_weights(reshape->input(0)) : nullptr;
+  if (dequantize == nullptr) return nullptr;
   const ir::Value* integers = dequantize->input(0);
   const bool transposed = is_transposed(node);
-  if (!integers->constant() && !(transposed && ir::packed_nibbles_of(integers))) return nullptr;
-  if (size_of(integers->dtype()) != 1 || integers->rank() != 3 ||
-      integers->shape() != dequantize->output()->shape())
-    return nullptr;
+  // Packed nibbles must run along the depth.
+  if (integers->rank() != 3 || (!integers->constant() && !transposed)) return nullptr;
   Ints table = ir::to_ints(integers->shape());
   const int64_t size = std::exchange(table[transposed ? 2 : 1], 1);
   const ir::Tensor& zero_points = *dequantize->input(2)->constant();
-  const bool fits = table[transposed ? 0 : 2] == sizes.filters && size % kDepthUnit == 0 &&
+  const bool fits = table[transposed ? 0 : 2] == sizes.filters && size % ir::kBlockSizeUnit == 0 &&
                     dequantize->input(1)->constant()->shape() == table &&
                     (zero_points.size() == 1 || zero_points.shape() == table);
   return fits ? dequantize : nullptr;

@@ -8,6 +8,7 @@
 #include "backends/cpu/ops/elementwise.h"
 #include "backends/cpu/parallel.h"
 #include "host/evaluate.h"
+#include "ir/patterns.h"
 
 namespace sprat::cpu {
 namespace {
@@ -45,6 +46,12 @@ bool is_sum_of_bytes(const Group& group) {
 }
 
 BindFunction lower_sum_of_bytes(Lowering& lowering, const Group& group, BindFunction otherwise) {
+  // Where each conversion's operands start among the step's: its bytes, its scale and its zero point.
+  static constexpr size_t kLeft = 0;
+  static constexpr size_t kRight = 3;
+  static constexpr size_t kSum = 6;
+  static constexpr size_t kScale = 1;
+  static constexpr size_t kZeroPoint = 2;
   std::vector<Slot> slots;
   for (const ir::Node* node : {group[0], group[1], group.back()}) {
     for (const ir::Value* input : node->inputs()) slots.push_back(lowering.slot(input));
@@ -54,35 +61,32 @@ BindFunction lower_sum_of_bytes(Lowering& lowering, const Group& group, BindFunc
              Binder& binder, const Ints& shape) {
     std::vector<View> views;
     views.reserve(slots.size());
-    for (const Slot slot : slots) views.push_back(views.size() == 6 ? View() : binder.view(slot));
+    for (const Slot slot : slots) views.push_back(views.size() == kSum ? View() : binder.view(slot));
     const auto is_whole = [&](const View& view) { return view.shape == shape && view.is_dense(); };
-    if (!is_whole(views[0]) || !is_whole(views[3])) return otherwise(binder, shape);
+    if (!is_whole(views[kLeft]) || !is_whole(views[kRight])) return otherwise(binder, shape);
     // The result takes the place of the float sum, which never exists.
-    views[6] = binder.allocate(shape, views[8].dtype);
-    const std::array dtypes = {views[0].dtype, views[3].dtype, views[6].dtype};
+    views[kSum] = binder.allocate(shape, views[kSum + kZeroPoint].dtype);
     binder.emit(
-        "add_bytes", views, [=, &kernels = binder.kernels(), count = product(shape)](const Frame& frame) {
+        "add_bytes", views,
+        [&kernels = binder.kernels(), bounds, count = product(shape), left = views[kLeft].dtype,
+         right = views[kRight].dtype, sum = views[kSum].dtype](const Frame& frame) {
           constexpr int64_t kPiece = 256;
-          const auto scale_of = [&](int64_t i) {
-            return read_byte_scale(frame.at(3 * i + 1), frame.at<uint8_t>(3 * i + 2), dtypes.at(i));
+          const auto scale_of = [&](size_t bytes, DType dtype) {
+            return read_byte_scale(frame.at(bytes + kScale), frame.at<uint8_t>(bytes + kZeroPoint), dtype);
           };
           for_ranges(frame.pool(), divide_up(count, kPiece), kPiece / 2, [&](int64_t begin, int64_t end) {
             const int64_t first = begin * kPiece;
-            kernels.add_bytes({frame.at<uint8_t>(0) + first, frame.at<uint8_t>(3) + first,
-                               frame.at<uint8_t>(6) + first, std::min(count, end * kPiece) - first,
-                               scale_of(0), scale_of(1), scale_of(2), bounds.low, bounds.high});
+            kernels.add_bytes({frame.at<uint8_t>(kLeft) + first, frame.at<uint8_t>(kRight) + first,
+                               frame.at<uint8_t>(kSum) + first, std::min(count, end * kPiece) - first,
+                               scale_of(kLeft, left), scale_of(kRight, right), scale_of(kSum, sum),
+                               bounds.low, bounds.high});
           });
         });
-    return views[6];
+    return views[kSum];
   };
 }
 
 }  // namespace
-
-bool has_one_byte_scale(const ir::Node& node) {
-  return node.input(1)->dtype() == DType::f32 && size_of(node.input(2)->dtype()) == 1 &&
-         ir::element_count(node.input(1)->shape()) == 1 && ir::element_count(node.input(2)->shape()) == 1;
-}
 
 ByteScale read_byte_scale(const float* step, const uint8_t* zero_point, DType dtype) {
   const bool is_signed = dtype == DType::i8;

@@ -6,12 +6,10 @@
 
 namespace sprat::cpu {
 
-// These three are for a quantise or a dequantise.
+// These two are for a quantise or a dequantise.
 
 /// Null if there is none for its types.
 MapKernel find_conversion_kernel(const ir::Node& node);
-/// Whether it is between float32 and bytes, with one scale and one zero point.
-bool has_one_byte_scale(const ir::Node& node);
 ByteScale read_byte_scale(const float* step, const uint8_t* zero_point, DType dtype);
 
 /// As lower_chain. The sum of two quantised tensors is one kernel, and a lone dequantise may be left to the

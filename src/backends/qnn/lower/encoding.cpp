@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "backends/qnn/lower/refusal.h"
+#include "ir/patterns.h"
 
 namespace sprat::qnn {
 
@@ -47,7 +48,7 @@ Quantization encoding_of(const ir::Value& integers) {
   };
   const ir::Value* source = &integers;
   while (only_moves(source->producer())) source = source->producer()->input(0);
-  if (source->producer() && source->producer()->op() == Op::quantize) return whole(*source->producer());
+  if (const ir::Node* quantize = ir::made_by(source, Op::quantize)) return whole(*quantize);
 
   for (std::vector pending = {source}; !pending.empty();) {
     const ir::Value* value = pending.back();

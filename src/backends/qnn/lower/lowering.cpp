@@ -7,6 +7,7 @@
 #include "backends/qnn/lower/refusal.h"
 #include "base/signal.h"
 #include "host/evaluate.h"
+#include "ir/patterns.h"
 
 namespace sprat::qnn {
 namespace {
@@ -116,7 +117,7 @@ Lowering::Tail Lowering::tail_of(const Node& node) const {
   Tail tail;
   const Value* result = node.output();
   if (const Node* sum = node.op() == Op::matmul ? reader(result, Op::add) : nullptr) {
-    const Value* other = sum->input(sum->input(0) == result ? 1 : 0);
+    const Value* other = other_operand(sum, result);
     const ir::Dim& columns = result->shape().back();
     if (node.input(1)->rank() == 2 && constant(node.input(1)) && other->rank() > 0 &&
         other->shape().back() == columns && ir::element_count(other->shape()) == columns &&
@@ -261,7 +262,7 @@ TensorId Lowering::indices(const Value* value, int64_t axis_size, ir::Ints shape
   // Whatever the partitioner does, the host must have them. So they may not come from a node that could be
   // ours.
   const Value* source = value;
-  while (source->producer() && source->producer()->op() == Op::reshape) source = source->producer()->input(0);
+  while (const ir::Node* reshape = ir::made_by(source, Op::reshape)) source = reshape->input(0);
   if (source->producer() && may_give_integers(source->producer()->op()))
     refuse("it checks no index, so it takes only those that the host has");
   return add_input(source, {DType::i32}, std::move(shape), axis_size);

@@ -7,21 +7,13 @@
 #include "backend/flops.h"
 #include "backends/vulkan/part/fused_product.h"
 #include "base/signal.h"
+#include "ir/patterns.h"
 
 namespace sprat::vulkan {
 namespace {
 
 using ir::Node;
 using ir::Value;
-
-// A chain is computed at its last node's shape, so a node that is broadcast would be computed many times.
-bool is_broadcast_to(const Value* value, const Value* result) {
-  if (value->rank() != result->rank()) return true;
-  for (int64_t axis = 0; axis < value->rank(); ++axis) {
-    if (value->shape()[axis] == 1 && result->shape()[axis] != 1) return true;
-  }
-  return false;
-}
 
 class Fusion {
  public:
