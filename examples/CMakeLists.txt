@@ -15,3 +15,6 @@ target_link_libraries(memfd_weights PRIVATE sprat::runtime_static)
 
 add_executable(compile_and_run compile_and_run.cpp)
 target_link_libraries(compile_and_run PRIVATE sprat::sprat)
+
+add_executable(self_test self_test.c)
+target_link_libraries(self_test PRIVATE sprat::runtime)

@@ -12,6 +12,7 @@
 #include "format/header.h"
 #include "format/load.h"
 #include "format/save.h"
+#include "format/self_test.h"
 #include "runtime/session.h"
 #include "runtime/survey.h"
 
@@ -107,6 +108,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
       attempt([&] { run_with(session, method.signature, trial.first, trial.second); });
     }
   }
+  attempt([&] { format::self_test(*program, pool); });
   Memory again;
   attempt([&] { format::save(*program, [&](int64_t bytes) { return (again = filled(bytes, 0)).data(); }); });
   return 0;

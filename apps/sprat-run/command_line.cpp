@@ -18,11 +18,15 @@ Runs a context binary, as `sprat compile` makes them.
       --threads N        0 means all cores. The default is the binary's own setting.
       --repeat N         After the first run, time N more.
       --profile          Show the phases of the load, and the steps of a warm run.
+      --self-test        Run the binary's own self-test, in place of any inputs.
+      --use-fallback     Run on the binary's CPU fallback, and open no other device.
       --info             Describe the binary, and neither load nor run it.
   -h, --help             Show this.
       --version          Show the version.
 
-Exit status: 0 done, 1 the binary or an input was refused, 2 wrong usage.
+Example: sprat-run model.sprat -i x=x.npy -o results
+
+Exit status: 0 done, 1 the binary or an input was refused, 2 wrong usage, 3 the self-test failed.
 )";
 
 namespace {
@@ -42,6 +46,8 @@ int64_t number_for(std::string_view option, std::string_view text, int64_t least
 bool* switch_named(std::string_view option, Request& request) {
   if (option == "--random") return &request.random;
   if (option == "--profile") return &request.profile;
+  if (option == "--self-test") return &request.self_test;
+  if (option == "--use-fallback") return &request.use_fallback;
   if (option == "--info") return &request.info;
   if (option == "--help" || option == "-h") return &request.help;
   if (option == "--version") return &request.version;
@@ -107,6 +113,10 @@ Request parse_command_line(std::span<char* const> arguments) {
     throw UsageError(cat(in_quotes(files[1]), " is one file too many; give inputs with -i"));
   if (!request.random && !request.sizes.empty())
     throw UsageError("--size is for random inputs; add --random");
+  if (request.self_test && (request.random || !request.inputs.empty() || request.folder || request.method ||
+                            request.repeat > 0 || request.profile || request.info)) {
+    throw UsageError("--self-test runs the binary's own samples; it takes only --threads and --use-fallback");
+  }
   request.binary = files[0];
   return request;
 }

@@ -31,6 +31,8 @@ struct Request {
   std::optional<int64_t> threads;
   int64_t repeat = 0;
   bool profile = false;
+  bool self_test = false;
+  bool use_fallback = false;
   bool info = false;
   bool help = false;
   bool version = false;

@@ -13,7 +13,7 @@
 namespace sprat::runner {
 namespace {
 
-enum ExitStatus { kDone = 0, kRefused = 1, kWrongUsage = 2 };
+enum ExitStatus { kDone = 0, kRefused = 1, kWrongUsage = 2, kSelfTestFailed = 3 };
 
 template <class Work>
 double seconds_of(const Work& work) {
@@ -39,7 +39,8 @@ Program load_program(const Request& request, const Profile& profile) {
   const sprat_load_options options = {.struct_size = sizeof options,
                                       .config = &threads,
                                       .config_count = request.threads ? 1U : 0U,
-                                      .profile = request.profile ? profile.get() : nullptr};
+                                      .profile = request.profile ? profile.get() : nullptr,
+                                      .use_fallback = request.use_fallback ? 1 : 0};
   return Program::load(from_path(request.binary.c_str()), &options);
 }
 
@@ -99,6 +100,10 @@ void run_binary(const Request& request) {
 void serve(const Request& request) {
   if (request.help) return say(kHelp.substr(0, kHelp.size() - 1));
   if (request.version) return say(cat("sprat-run ", sprat_version()));
+  if (request.self_test) {
+    load_program(request, Profile()).self_test();
+    return say("the self-test passed");
+  }
   if (!request.info) return run_binary(request);
   const Summary summary(from_path(request.binary.c_str()));
   show_info(summary.info());
@@ -120,6 +125,8 @@ int main(int count, char** words) {
     serve(parse_command_line({words + std::min(count, 1), words + count}));
   } catch (const UsageError& error) {
     return complain(kWrongUsage, error.what());
+  } catch (const sprat::Exception& error) {
+    return complain(error.status() == SPRAT_SELF_TEST_FAILED ? kSelfTestFailed : kRefused, error.what());
   } catch (const std::bad_alloc&) {
     return complain(kRefused, "there is not enough memory");
   } catch (const std::exception& error) {

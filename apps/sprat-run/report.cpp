@@ -38,6 +38,7 @@ std::string_view config_name(sprat_config_kind kind) {
     case SPRAT_CONFIG_MEMORY_LIMIT: return "memory_limit";
     case SPRAT_CONFIG_STRICT: return "strict";
     case SPRAT_CONFIG_VERIFY_WEIGHTS: return "verify_weights";
+    case SPRAT_CONFIG_SEED: return "seed";
     default: return "unknown";
   }
 }
@@ -90,7 +91,9 @@ void show_info(const sprat_info& info) {
   }
   for (const sprat_section* section : std::span(info.sections, info.section_count)) {
     say(cat("section ", section->index, ": ", section->bytes, " bytes at ", section->offset, ", ",
-            section->method == SPRAT_SHARED ? "shared" : cat("for ", info.methods[section->method]->name)));
+            section->is_self_test             ? "the self-test"
+            : section->method == SPRAT_SHARED ? "shared"
+                                              : cat("for ", info.methods[section->method]->name)));
   }
 }
 

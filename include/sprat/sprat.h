@@ -45,7 +45,7 @@ enum {
   SPRAT_UNSUPPORTED = 3,           /* The request is valid, but this library cannot do it. */
   SPRAT_INVALID_INPUT = 4,         /* A run's inputs do not fit the model. */
   SPRAT_IO = 5,                    /* A file cannot be read or written. */
-  SPRAT_OUT_OF_MEMORY = 6,         /* The machine's, or a session's limit. */
+  SPRAT_OUT_OF_MEMORY = 6,         /* The machine's, a session's limit, or a compile's budget. */
   SPRAT_INVALID_HANDLE = 7,        /* See "Handles" above. */
   SPRAT_INVALID_CONFIGURATION = 8, /* A sprat_config has an unknown kind or a bad value. */
   SPRAT_DAMAGED_BINARY = 9,        /* It is cut short or changed, or is no context binary. */
@@ -55,8 +55,9 @@ enum {
   SPRAT_PROFILE_UNAVAILABLE = 13,  /* Another call is using the profile. */
   SPRAT_ABORTED = 14,
   SPRAT_TIMED_OUT = 15,
-  SPRAT_INTERNAL = 16,     /* A bug in sprat. */
-  SPRAT_DEVICE_FAILED = 17 /* A device is missing, lost or retired, or its driver refused the work. */
+  SPRAT_INTERNAL = 16,        /* A bug in sprat. */
+  SPRAT_DEVICE_FAILED = 17,   /* A device is missing, lost or retired, or its driver refused the work. */
+  SPRAT_SELF_TEST_FAILED = 18 /* The program's samples gave wrong results here. */
 };
 
 /* Such as "damaged_binary", or "unknown". The text is static. */
@@ -267,14 +268,18 @@ typedef struct sprat_model {
    * stands for any text. */
   const char* const* outputs;
   size_t output_count;
+  /* For the self-test, the values of any of the inputs, by name. The others are made up from a fixed seed. */
+  const sprat_input* self_test_inputs;
+  size_t self_test_input_count;
 } sprat_model;
 
 typedef int32_t sprat_rule_kind;
 enum {
-  SPRAT_RULE_PIN = 1,      /* The nodes run on the back end `target`, or the compile fails. */
-  SPRAT_RULE_EXCLUDE = 2,  /* The nodes do not run on the back end `target`. */
-  SPRAT_RULE_GROUP = 3,    /* The nodes join the group `target`, which is never split between parts. */
-  SPRAT_RULE_KEEP_FP32 = 4 /* SPRAT_PRECISION_BF16 leaves the nodes alone. `target` is not read. */
+  SPRAT_RULE_PIN = 1,     /* The nodes run on the back end `target`, or the compile fails. */
+  SPRAT_RULE_EXCLUDE = 2, /* The nodes do not run on the back end `target`. */
+  SPRAT_RULE_GROUP = 3,   /* The nodes join the group `target`, which is never split between parts. */
+  /* The nodes are computed in float32, on the next back end if need be. `target` is not read. */
+  SPRAT_RULE_KEEP_FP32 = 4
 };
 
 typedef struct sprat_rule {
@@ -309,7 +314,13 @@ typedef struct sprat_compile_options {
   sprat_device* const* devices;
   size_t device_count;
   sprat_precision precision;
-  int32_t reserved; /* 0. */
+  /* Not 0: the program carries a sample run of each method, with the results that the CPU gives in float32,
+   * for sprat_self_test. The compile gives SPRAT_SELF_TEST_FAILED if that fails on this machine. */
+  int32_t self_test;
+  double self_test_tolerance; /* Relative. 0 means one that suits the precision. */
+  /* Not 0: the most bytes that a run may need, weights included. Nodes are ordered to lower the peak, and a
+   * model that cannot fit gives SPRAT_OUT_OF_MEMORY. See docs/memory.md. */
+  int64_t max_memory;
 } sprat_compile_options;
 
 /* Makes one program of the models, which stores their equal weights once. It gives SPRAT_UNSUPPORTED in the
@@ -344,8 +355,9 @@ typedef struct sprat_section {
   size_t index;
   int64_t offset; /* From the start of the binary. */
   int64_t bytes;
-  int64_t alignment; /* That its memory must have. */
-  int64_t method;    /* The index of the only method that reads it, or SPRAT_SHARED. */
+  int64_t alignment;    /* That its memory must have. */
+  int64_t method;       /* The index of the only method that reads it, or SPRAT_SHARED. */
+  int32_t is_self_test; /* Not 0: it holds the samples, which only sprat_self_test reads. */
 } sprat_section;
 
 /* Where you have put a section: at `data`, or if that is null at `offset` in the file `descriptor`, such as a
@@ -358,7 +370,8 @@ typedef struct sprat_weights {
 } sprat_weights;
 
 /* Called at most once for each section, in order, on the thread that loads. `weights` comes empty, with a
- * descriptor of -1. Return SPRAT_OK, or the status that the load shall fail with. */
+ * descriptor of -1. Return SPRAT_OK, or the status that the load shall fail with. The self-test's section is
+ * the exception: no load asks for it, and each sprat_self_test asks for it and releases it, on its thread. */
 typedef sprat_status (*sprat_provide_callback)(void* user, const sprat_section* section,
                                                sprat_weights* weights);
 
@@ -406,6 +419,10 @@ typedef struct sprat_load_options {
   /* Each stands in for the binary's own configuration of that back end. Any others open as needed. */
   sprat_device* const* devices;
   size_t device_count;
+  /* Not 0: all runs on the CPU, and no other device is opened. A binary that was compiled for another without
+   * `cpu_fallback` gives SPRAT_OTHER_DEVICE. */
+  int32_t use_fallback;
+  int32_t reserved; /* 0. */
 } sprat_load_options;
 
 SPRAT_EXPORT sprat_status sprat_load(const sprat_source* source, const sprat_load_options* options,
@@ -467,6 +484,7 @@ typedef struct sprat_info {
   size_t config_count;
   const sprat_property* compile_options; /* What else it was compiled with, for people to read. */
   size_t compile_option_count;
+  int32_t has_self_test;
   /* The rest describes a binary, and is zero for a program. */
   int64_t format_version;
   int64_t structure_bytes;
@@ -486,6 +504,12 @@ SPRAT_EXPORT sprat_status sprat_program_info(sprat_program* program, const sprat
 /* Checks all the checksums of a whole binary, the weights' too. It opens no device. For a provider's weights,
  * load with SPRAT_CONFIG_VERIFY_WEIGHTS instead. */
 SPRAT_EXPORT sprat_status sprat_verify(const sprat_source* source, sprat_signal* signal);
+
+/* Runs the samples that the program was compiled with, on the devices that it has here. Wrong results give
+ * SPRAT_SELF_TEST_FAILED, and the message says which and by how much; a driver that refuses the work gives
+ * SPRAT_DEVICE_FAILED. After either, load again with `use_fallback`. A program without a self-test gives
+ * SPRAT_INVALID_ARGUMENT. It touches no session or state of yours. */
+SPRAT_EXPORT sprat_status sprat_self_test(sprat_program* program, sprat_signal* signal);
 
 /* ---- Running ---- */
 
@@ -680,7 +704,7 @@ SPRAT_EXPORT sprat_status sprat_set_log(sprat_log_callback log, void* user, spra
 /* ---- The function table, for those who dlopen ---- */
 
 /* It goes up when functions are added, which is always at the table's end. */
-#define SPRAT_API_VERSION 2
+#define SPRAT_API_VERSION 1
 
 /* Each is the function above of that name with "sprat_" in front. */
 typedef struct sprat_api {
@@ -737,6 +761,7 @@ typedef struct sprat_api {
   sprat_status (*state_reset)(sprat_state*);
   sprat_status (*state_read)(sprat_state*, sprat_output*);
   sprat_status (*state_write)(sprat_state*, const sprat_input*);
+  sprat_status (*self_test)(sprat_program*, sprat_signal*);
 } sprat_api;
 
 /* Pass SPRAT_API_VERSION. Gives a static table, or null if the library is older than that. */

@@ -298,6 +298,8 @@ class Program : public detail::Handle<sprat_program> {
   size_t save_to_memory(void* buffer, size_t capacity, sprat_signal* signal = nullptr) const {
     return detail::result_of<size_t>(sprat_save_to_memory, get(), buffer, capacity, signal);
   }
+
+  void self_test(sprat_signal* signal = nullptr) const { check(sprat_self_test(get(), signal)); }
 };
 
 /// `get()` goes in the options of a run.

@@ -61,6 +61,8 @@ std::vector<compiler::MethodSource> methods_from_python(nb::handle recipe) {
     sources.push_back({name_from_python(method[0]), std::move(source),
                        shapes_from_python(nb::dict(method[2])), values_from(nb::dict(method[3])), taps});
     sources.back().outputs = names_from_python(recipe.attr("outputs"));
+    const nb::dict samples = recipe.attr("samples");
+    if (samples.contains(method[0])) sources.back().sample = values_from(nb::dict(samples[method[0]]));
     for (const auto& [output, input] : nb::dict(method[4]))
       sources.back().ties.push_back({name_from_python(output), name_from_python(input)});
   }
@@ -68,13 +70,17 @@ std::vector<compiler::MethodSource> methods_from_python(nb::handle recipe) {
 }
 
 compiler::LoadOptions options_from_python(nb::handle recipe) {
-  compiler::LoadOptions options = {.settings = settings_from_python(nb::dict(recipe.attr("settings"))),
-                                   .backends = names_from_python(recipe.attr("backends")),
-                                   .placement = placement_from(nb::dict(recipe.attr("placement"))),
-                                   .cpu_fallback = nb::cast<bool>(recipe.attr("cpu_fallback")),
-                                   .cache_folder = path_from_python(recipe.attr("cache")),
-                                   .dump_passes = path_from_python(recipe.attr("dump_passes")),
-                                   .keeps_text = nb::cast<bool>(recipe.attr("keeps_text"))};
+  compiler::LoadOptions options = {
+      .settings = settings_from_python(nb::dict(recipe.attr("settings"))),
+      .backends = names_from_python(recipe.attr("backends")),
+      .placement = placement_from(nb::dict(recipe.attr("placement"))),
+      .cpu_fallback = nb::cast<bool>(recipe.attr("cpu_fallback")),
+      .cache_folder = path_from_python(recipe.attr("cache")),
+      .dump_passes = path_from_python(recipe.attr("dump_passes")),
+      .keeps_text = nb::cast<bool>(recipe.attr("keeps_text")),
+      .max_memory = nb::cast<int64_t>(recipe.attr("max_memory")),
+      .self_test = nb::cast<bool>(recipe.attr("self_test")),
+      .self_test_tolerance = nb::cast<double>(recipe.attr("self_test_tolerance"))};
   const std::string precision = name_from_python(recipe.attr("precision"));
   if (precision != "fp32")
     options.precision = precision == "fp16" ? backend::Precision::fp16 : backend::Precision::bf16;

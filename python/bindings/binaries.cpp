@@ -86,20 +86,27 @@ Loader loader_for(nb::handle source, nb::handle callbacks) {
 }
 
 Model* load_binary(nb::handle source, nb::handle callbacks, const nb::list& backends,
-                   const nb::dict& settings, Call& call) {
+                   const nb::dict& settings, Call& call, bool use_fallback) {
   const Loader load = loader_for(source, callbacks);
   const std::string path = nb::isinstance<nb::str>(source) ? path_from_python(source) : "";
   const std::vector<std::string> configurations = names_from_python(backends);
   format::LoadOptions options = {.open_device = devices::backend_named,
                                  .settings = settings_from_python(settings),
                                  .profile = call.profile(),
-                                 .refuses_idle_devices = true};
+                                 .refuses_idle_devices = true,
+                                 .uses_fallback = use_fallback};
   std::unique_ptr<Model> model;
   call.perform([&] {
     if (!configurations.empty()) options.devices = devices::backends_named(configurations);
     model = std::make_unique<Model>(load(options), path);
   });
   return model.release();
+}
+
+double self_test(Model& model, Call& call) {
+  double worst = 0;
+  call.perform([&] { worst = model.self_test(); });
+  return worst;
 }
 
 void save_file(const Model& model, nb::handle given_path, Call& call) {
@@ -153,7 +160,8 @@ void add_binaries(nb::module_& module) {
       [](nb::handle header) { return format::structure_bytes(PythonBuffer(header).bytes()); }, "header"_a);
   module.def("summarize_binary", summarize_binary, "source"_a, "check_weights"_a, "call"_a);
   module.def("load_binary", load_binary, "source"_a, "callbacks"_a.none(), "backends"_a, "settings"_a,
-             "call"_a);
+             "call"_a, "use_fallback"_a = false);
+  module.def("self_test", self_test, "model"_a, "call"_a);
   module.def("save_file", save_file, "model"_a, "path"_a, "call"_a);
   module.def("save_bytes", save_bytes, "model"_a, "call"_a);
 }

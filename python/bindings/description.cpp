@@ -64,6 +64,23 @@ nb::dict crossing_entry(const runtime::Crossing& crossing) {
   return entry;
 }
 
+nb::dict memory_entry(const compiler::Footprint& footprint) {
+  nb::dict entry;
+  entry["total_bytes"] = footprint.total();
+  entry["weight_bytes"] = footprint.weights;
+  entry["table_bytes"] = footprint.tables;
+  entry["arena_bytes"] = footprint.arena;
+  entry["input_bytes"] = footprint.inputs;
+  entry["output_bytes"] = footprint.outputs;
+  entry["state_bytes"] = footprint.state;
+  entry["device_weight_bytes"] = footprint.device_weights;
+  entry["device_work_bytes"] = footprint.device_work;
+  entry["bookkeeping_bytes"] = footprint.bookkeeping;
+  entry["whole_table_bytes"] = footprint.whole_tables;
+  entry["why_more"] = footprint.why_more.empty() ? nb::none() : nb::object(shown(footprint.why_more));
+  return entry;
+}
+
 }  // namespace
 
 nb::list ports_to_python(const std::vector<runtime::TensorSpec>& specs) {
@@ -88,6 +105,7 @@ nb::dict description_to_python(const compiler::Description& description) {
   result["operators"] = operators;
   result["weight_bytes"] = description.weight_bytes;
   result["arena_bytes"] = description.survey.arena_bytes;
+  result["memory"] = memory_entry(description.footprint);
   result["flops"] = description.survey.flops;
   result["highest_rank_before"] = description.report.highest_rank_before;
   result["highest_rank_after"] = description.report.highest_rank_after;
@@ -121,6 +139,7 @@ nb::dict summary_to_python(const format::Summary& summary) {
   result["structure_bytes"] = summary.structure_bytes;
   result["total_bytes"] = summary.total_bytes;
   result["needs"] = needs;
+  result["has_self_test"] = summary.has_self_test;
   result["settings"] = settings;
   result["methods"] = list_of(summary.methods, [](const format::MethodSummary& method) {
     return nb::make_tuple(name_to_python(method.name), ports_to_python(method.signature.inputs()),
@@ -130,7 +149,8 @@ nb::dict summary_to_python(const format::Summary& summary) {
     return nb::make_tuple(shown(option.first), shown(option.second));
   });
   result["sections"] = list_of(summary.sections, [](const format::Section& section) {
-    return nb::make_tuple(section.offset, section.size, section.alignment, section.method);
+    return nb::make_tuple(section.offset, section.size, section.alignment, section.method,
+                          section.is_self_test);
   });
   return result;
 }

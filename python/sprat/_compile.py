@@ -2,9 +2,12 @@
 
 import contextlib
 import dataclasses
+import math
 import numbers
 import os
+import re
 from collections.abc import Mapping, Sequence
+from fractions import Fraction
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -27,6 +30,7 @@ MAIN_METHOD = "main"
 
 _LARGEST_C_INT = 2**31 - 1
 _LARGEST_SIZE = 2**63 - 1
+_SIZE_WITH_UNIT = re.compile(r"\s*([0-9]{1,19}(?:\.[0-9]{1,9})?)\s*(?:([kmg])(i?)b|b?)\s*", re.I)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,6 +46,11 @@ class Recipe:
     override: list[str]
     cache: str
     cache_size: int | None
+    max_memory: int = 0
+    self_test: bool = False
+    self_test_tolerance: float = 0
+    #: The inputs that were given for the self-test, by method.
+    samples: dict[str, dict[str, Array]] = dataclasses.field(default_factory=dict)
     dump_passes: str = ""
     keeps_text: bool = False
     folder: str = dataclasses.field(default_factory=lambda: _working_folder())
@@ -68,20 +77,26 @@ def recipe_of(source: object, options: Mapping[str, Any], placement: "Placement"
     if (precision := options.get("precision") or "fp32") not in ("fp32", "fp16", "bf16"):
         message = f'precision is {precision!r}; give "fp32", "fp16" or "bf16"'
         raise refusal("invalid_argument", message)
+    methods = _methods_of(
+        source, options.get("shapes"), options.get("values"), options.get("state")
+    )
+    self_test = options.get("self_test")
     return Recipe(
-        methods=_methods_of(
-            source, options.get("shapes"), options.get("values"), options.get("state")
-        ),
+        methods=methods,
         backends=checked_backends(options.get("backends")) or ["cpu"],
         settings=checked_settings(options),
         placement=placement,
         cpu_fallback=bool(options.get("cpu_fallback")),
         precision=precision,
-        outputs=_checked_names("outputs", options.get("outputs")),
-        expose=_checked_names("expose", options.get("expose")),
-        override=_checked_names("override", options.get("override")),
+        outputs=checked_names("outputs", options.get("outputs")),
+        expose=checked_names("expose", options.get("expose")),
+        override=checked_names("override", options.get("override")),
         cache=os.fsdecode(cache or ""),
         cache_size=_checked_bytes("cache_size", options.get("cache_size")) or None,
+        max_memory=checked_size("max_memory", options.get("max_memory")),
+        self_test=self_test is not None and self_test is not False,
+        self_test_tolerance=_checked_tolerance(options.get("self_test_tolerance")),
+        samples=_samples_of(self_test, [name for name, *_ in methods]),
     )
 
 
@@ -117,12 +132,52 @@ def checked_settings(options: Mapping[str, Any]) -> "Settings":
     return settings
 
 
-def _checked_names(option: str, names: object) -> list[str]:
-    if isinstance(names, list | tuple | None) and all(
+def checked_names(option: str, names: object, of: str = "values") -> list[str]:
+    """A set is sorted, so that it always gives the same binary."""
+    if isinstance(names, list | tuple | set | None) and all(
         isinstance(name, str) for name in names or ()
     ):
-        return list(names or ())
-    raise refusal("invalid_argument", f"{option} is {names!r}; give a list of values' names")
+        return sorted(names) if isinstance(names, set) else list(names or ())
+    raise refusal("invalid_argument", f"{option} is {names!r}; give a list of {of}' names")
+
+
+def checked_size(option: str, size: object) -> int:
+    """Bytes, from a number of them or a text such as "64MiB". None gives 0."""
+    count = 0
+    if size is None:
+        return count
+    if isinstance(size, str) and (match := _SIZE_WITH_UNIT.fullmatch(size)):
+        number, prefix, binary = match.groups()
+        power = "kmg".index(prefix.lower()) + 1 if prefix else 0
+        count = int(Fraction(number) * (1024 if binary else 1000) ** power)
+    elif isinstance(size, numbers.Integral) and not isinstance(size, bool):
+        count = int(size)
+    if 0 < count <= _LARGEST_SIZE:
+        return count
+    message = f"{option} is {size!r}; give a number of bytes, or a size such as 64MiB or 1.5GB"
+    raise refusal("invalid_argument", message)
+
+
+def _checked_tolerance(tolerance: object) -> float:
+    if tolerance is None:
+        return 0
+    if isinstance(tolerance, numbers.Real) and 0 < float(tolerance) < math.inf:
+        return float(tolerance)
+    message = f"the self-test's tolerance is {tolerance!r}; give a number above 0, such as 0.01"
+    raise refusal("invalid_argument", message)
+
+
+def _samples_of(self_test: object, methods: list[str]) -> dict[str, dict[str, Array]]:
+    if isinstance(self_test, bool | None):
+        return {}
+    if not isinstance(self_test, Mapping):
+        message = "self_test must be True, or map the names of inputs to arrays"
+        raise refusal("invalid_argument", message)
+    samples = self_test if _goes_by_method(self_test) else dict.fromkeys(methods, self_test)
+    for name in samples.keys() - methods:
+        message = f"self_test has inputs for the method {name!r}, but there are only {methods}"
+        raise refusal("invalid_argument", message)
+    return {name: _checked_values(inputs, "self_test") for name, inputs in samples.items()}
 
 
 def _working_folder() -> str:
@@ -181,13 +236,13 @@ def _goes_by_method(fixed: Mapping[Any, object]) -> bool:
     return any(isinstance(entry, Mapping) for entry in fixed.values())
 
 
-def _checked_values(values: object) -> dict[str, Array]:
+def _checked_values(values: object, option: str = "values") -> dict[str, Array]:
     with contextlib.suppress(TypeError, ValueError):
         if isinstance(values, Mapping) and all(isinstance(name, str) for name in values):
             arrays = {name: np.array(value, order="C") for name, value in values.items()}
             if all(is_plain(a.dtype) and not is_bfloat16(a.dtype) for a in arrays.values()):
                 return arrays
-    raise refusal("invalid_argument", "values must map the names of inputs to arrays")
+    raise refusal("invalid_argument", f"{option} must map the names of inputs to arrays")
 
 
 def _checked_ties(ties: object) -> dict[str, str]:

@@ -85,7 +85,23 @@ class DeviceCounters(TypedDict):
     contexts_freed: int
 
 @type_check_only
+class Memory(TypedDict):
+    total_bytes: int
+    weight_bytes: int
+    table_bytes: int
+    arena_bytes: int
+    input_bytes: int
+    output_bytes: int
+    state_bytes: int
+    device_weight_bytes: int
+    device_work_bytes: int
+    bookkeeping_bytes: int
+    whole_table_bytes: int
+    why_more: str | None
+
+@type_check_only
 class Description(TypedDict):
+    memory: Memory
     operators: dict[str, int]
     weight_bytes: int
     arena_bytes: int | None
@@ -114,7 +130,8 @@ class Summary(TypedDict):
     settings: Settings
     methods: list[tuple[str, list[_Port], list[_Port]]]
     options: list[tuple[str, str]]
-    sections: list[tuple[int, int, int, int | None]]
+    sections: list[tuple[int, int, int, int | None, bool]]
+    has_self_test: bool
 
 @type_check_only
 class Statistics(TypedDict):
@@ -266,7 +283,9 @@ def load_binary(
     backends: list[str],
     settings: Settings,
     call: Call,
+    use_fallback: bool = False,
 ) -> Model: ...
+def self_test(model: Model, call: Call) -> float: ...
 def save_file(model: Model, path: str, call: Call) -> None: ...
 def save_bytes(model: Model, call: Call) -> bytes: ...
 def device_counters() -> dict[str, DeviceCounters]: ...

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 
 class LoadOptions(TypedDict, total=False):
+    """The keywords of `sprat.load`, which describes them."""
+
     threads: int | None
     backends: Sequence[str] | None
     memory_limit: int | None
@@ -43,9 +45,13 @@ class LoadOptions(TypedDict, total=False):
     exclude: Rules | None
     keep_small_parts: bool
     cpu_fallback: bool
+    max_memory: int | str | None
+    self_test: bool | Values | Mapping[str, Values] | None
+    self_test_tolerance: float | None
     cache: str | os.PathLike[str] | None
     cache_size: int | None
 
+    use_fallback: bool
     provide: Provide | None
     release: Release | None
 
@@ -64,6 +70,9 @@ _FOR_ONNX = (
     "exclude",
     "keep_small_parts",
     "cpu_fallback",
+    "max_memory",
+    "self_test",
+    "self_test_tolerance",
 )
 
 
@@ -90,7 +99,8 @@ def load(source: Source | Mapping[str, Source], **options: Unpack[LoadOptions]) 
             `{"present.*": "past_key_values.*"}`. Both are then kept in a `sprat.State`.
         precision: "fp16" lets a GPU hold float32 tensors in 16 bits. "bf16" lets the CPU round
             the operands of products and convolutions to bfloat16.
-        keep_fp32: the nodes that "bf16" leaves alone. Their names may hold `*` and `?`.
+        keep_fp32: nodes that are computed in float32, on the next back end if need be. Their
+            names may hold `*` and `?`.
         outputs: the only outputs to keep, where `*` stands for any text.
         expose: names of nodes' results, which become further outputs.
         override: names of nodes' results, which become further inputs that later nodes read.
@@ -100,10 +110,16 @@ def load(source: Source | Mapping[str, Source], **options: Unpack[LoadOptions]) 
         exclude: the back end, or a list of them, that each of these nodes must not run on.
         keep_small_parts: delegate even parts that are too small to repay their transfers.
         cpu_fallback: a binary that is saved also holds CPU code for the other back ends' parts.
+        max_memory: the most that a run may need, weights included, in bytes or as in "64MiB".
+            Nodes are ordered to lower the peak, and a model that cannot fit is refused.
+        self_test: True stores a sample run of each method, for `Model.self_test`. Arrays by
+            input's name, or such a mapping for each method's, stand in for the seeded inputs.
+        self_test_tolerance: the relative error that passes. The default suits the precision.
         cache: a folder in which to keep compiled models, for the next load.
         cache_size: the most bytes to keep there.
+        use_fallback: run a binary on its CPU fallback, and open no other device.
         provide: gives the memory of each `sprat.binary.Section`. The source is then only the
-            binary's structure.
+            binary's structure. The self-test's section is asked for only by `Model.self_test`.
         release: called once for each section that was provided, when it is no longer used.
 
     Raises:
@@ -137,6 +153,9 @@ def loading(
             raise refusal("invalid_argument", message)
         return _loading_binary(checked, None, options)
 
+    if options.get("use_fallback"):
+        message = 'use_fallback is for a context binary; give an ONNX model backends=["cpu"]'
+        raise refusal("invalid_argument", message)
     placement = placement or placement_of(
         options.get("groups"),
         options.get("pin"),
@@ -163,6 +182,7 @@ def _loading_binary(
             message = f"{name} cannot change a context binary; compile the ONNX model again with it"
             raise refusal("invalid_argument", message)
     backends, settings = checked_backends(options.get("backends")), checked_settings(options)
+    use_fallback = bool(options.get("use_fallback"))
     return lambda call: Model(
-        Stored(_core.load_binary(source, callbacks, backends, settings, call))
+        Stored(_core.load_binary(source, callbacks, backends, settings, call, use_fallback))
     )

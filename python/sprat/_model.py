@@ -105,6 +105,20 @@ class Model:
         """The context binary that `save` would write."""
         return _core.save_bytes(opened(self._native), begin())
 
+    def self_test(self, *, signal: Signal | None = None) -> float:
+        """Runs the samples that it was compiled with, on the devices that it has here.
+
+        Returns:
+            The largest error, as a share of what is allowed: from 0 to 1.
+
+        Raises:
+            sprat.Error: with the code "self_test_failed" for wrong results, or "device_failed"
+                if a driver refuses the work. Load the binary again with `use_fallback=True`.
+                The code is "invalid_argument" if it was compiled without `self_test`.
+        """
+        native = opened(self._native)
+        return finish(begin(signal), lambda call: _core.self_test(native, call))
+
     def trim(self) -> None:
         """Frees the working memory that is kept between runs."""
         self._native.trim()

@@ -16,18 +16,38 @@ HEADER_SIZE = 64
 
 @dataclass(frozen=True)
 class Section:
-    """A run of weights. `method` is the only one that reads it, or None if several share it."""
+    """A run of weights.
+
+    Attributes:
+        offset: where it begins, in bytes from the start of the binary.
+        size: its length in bytes.
+        alignment: what the address of its memory must be a multiple of.
+        method: the only one that reads it, or None if several share it.
+        is_self_test: it holds the self-test's samples, which no load or run reads.
+    """
 
     offset: int
     size: int
     alignment: int
     method: str | None
+    is_self_test: bool = False
 
 
 @dataclass(frozen=True)
 class Summary:
-    """`inputs` and `outputs` go by method. `needs` has each device's configuration, and whether
-    the binary can do without it. `options` are those that it was compiled with."""
+    """What a context binary holds and needs.
+
+    Attributes:
+        version: that of the format.
+        size: the binary's length in bytes.
+        structure_size: the length of all that comes before the weights.
+        inputs: those of each method, by its name.
+        outputs: the same for outputs.
+        needs: each device's configuration, and whether a CPU fallback can stand in for it.
+        options: the names and values of what it was compiled with, for people to read.
+        sections: its runs of weights, in order.
+        has_self_test: it carries samples for `Model.self_test`.
+    """
 
     version: int
     size: int
@@ -37,6 +57,7 @@ class Summary:
     needs: Mapping[str, bool]
     options: tuple[tuple[str, str], ...]
     sections: tuple[Section, ...]
+    has_self_test: bool
 
 
 def structure_size(header: bytes | bytearray | memoryview) -> int:
@@ -45,12 +66,16 @@ def structure_size(header: bytes | bytearray | memoryview) -> int:
 
 
 def describe(source: Source) -> Summary:
-    """Reads and checks the structure of a binary. `source` may end there."""
+    """Reads and checks the structure of a binary. `source` may end there.
+
+    Raises:
+        sprat.Error: with the code "damaged_binary", "other_version" or "io".
+    """
     return _summary(source, check_weights=False)
 
 
 def verify(source: Source) -> Summary:
-    """The same for a whole binary, whose weights are checked too."""
+    """As `describe`, for a whole binary, whose weights' checksums are checked too."""
     return _summary(source, check_weights=True)
 
 
@@ -67,7 +92,10 @@ def _summary(source: Source, *, check_weights: bool) -> Summary:
         needs=facts["needs"],
         options=(*facts["options"], *settings),
         sections=tuple(
-            Section(offset, size, alignment, None if method is None else names[method])
-            for offset, size, alignment, method in facts["sections"]
+            Section(
+                offset, size, alignment, None if method is None else names[method], is_self_test
+            )
+            for offset, size, alignment, method, is_self_test in facts["sections"]
         ),
+        has_self_test=facts["has_self_test"],
     )

@@ -22,6 +22,9 @@ class LoadCall {
   LoadCall(const sprat_source* source, const sprat_load_options* options) : source_(source) {
     source_.check_loadable();
     const sprat_load_options known = read_struct(options, "options");
+    if (known.reserved != 0)
+      fail(ErrorCode::unsupported, "options.reserved is set; zero it, or use a newer library");
+    options_.uses_fallback = known.use_fallback != 0;
     options_.open_device = devices::backend_named;
     options_.settings = settings_of(known.config, known.config_count);
     for (sprat_device* device : array_of(known.devices, known.device_count, "options.devices")) {

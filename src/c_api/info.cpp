@@ -23,7 +23,8 @@ sprat_section section_to_c(size_t index, const format::Section& section) {
           .offset = section.offset,
           .bytes = section.size,
           .alignment = section.alignment,
-          .method = section.method ? static_cast<int64_t>(*section.method) : int64_t{SPRAT_SHARED}};
+          .method = section.method ? static_cast<int64_t>(*section.method) : int64_t{SPRAT_SHARED},
+          .is_self_test = section.is_self_test};
 }
 
 template <class T>
@@ -97,6 +98,7 @@ Info::Info(format::Summary summary) : summary_(std::move(summary)) {
            .config_count = config.size(),
            .compile_options = keep(std::move(options)),
            .compile_option_count = summary_.compile_options.size(),
+           .has_self_test = summary_.has_self_test,
            .format_version = summary_.version,
            .structure_bytes = summary_.structure_bytes,
            .total_bytes = summary_.total_bytes,

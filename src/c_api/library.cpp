@@ -74,6 +74,7 @@ const sprat_api* sprat_get_api(uint32_t version) {
       .state_reset = sprat_state_reset,
       .state_read = sprat_state_read,
       .state_write = sprat_state_write,
+      .self_test = sprat_self_test,
   };
   return version >= 1 && version <= SPRAT_API_VERSION ? &kTable : nullptr;
 }

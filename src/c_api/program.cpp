@@ -3,12 +3,15 @@
 #include "c_api/claims.h"
 #include "c_api/handles.h"
 #include "format/save.h"
+#include "format/self_test.h"
 
 namespace sprat::c_api {
 namespace {
 
 format::Summary summary_of(const runtime::ProgramSpec& spec) {
-  format::Summary summary = {.settings = spec.settings, .compile_options = spec.compile_options};
+  format::Summary summary = {.settings = spec.settings,
+                             .compile_options = spec.compile_options,
+                             .has_self_test = spec.self_test != nullptr};
   for (const runtime::Method& method : spec.methods)
     summary.methods.push_back({method.name, method.signature});
   for (const runtime::BackendContext& context : spec.contexts) {
@@ -52,6 +55,13 @@ sprat_status sprat_program_info(sprat_program* program, const sprat_info** info)
   return guarded([&] {
     cleared(info, "info");
     *info = object_of(program)->info.view();
+  });
+}
+
+sprat_status sprat_self_test(sprat_program* program, sprat_signal* signal) {
+  return guarded([&] {
+    const auto object = object_of(program);
+    Claims(signal, nullptr).during([&](auto*) { sprat::format::self_test(*object->program, object->pool); });
   });
 }
 

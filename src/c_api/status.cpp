@@ -26,6 +26,7 @@ constexpr sprat_status status_of(ErrorCode code) {
     case ErrorCode::aborted: return SPRAT_ABORTED;
     case ErrorCode::timed_out: return SPRAT_TIMED_OUT;
     case ErrorCode::device_failed: return SPRAT_DEVICE_FAILED;
+    case ErrorCode::self_test_failed: return SPRAT_SELF_TEST_FAILED;
   }
   return SPRAT_INTERNAL;
 }

@@ -14,6 +14,7 @@
 #include "passes/duplicate_dequantize.h"
 #include "passes/fold_constants.h"
 #include "passes/highest_rank.h"
+#include "passes/order_for_memory.h"
 #include "passes/use_integers.h"
 #include "passes/widen_halves.h"
 #include "runtime/state.h"
@@ -51,7 +52,7 @@ ProgramBuilder::ProgramBuilder(backend::Backends backends, const CompileOptions&
 }
 
 bool ProgramBuilder::needs_fallback(size_t backend) const {
-  return options_.fallback && options_.fallback->configuration() != backends_[backend]->configuration();
+  return options_.fallback && options_.fallback->name() != backends_[backend]->name();
 }
 
 void ProgramBuilder::run_passes(ir::Graph& graph) const {
@@ -99,22 +100,32 @@ Report ProgramBuilder::add_method(std::string name, ir::Model model, const State
   Report report = report_on(partition, backends_, first_part);
   report.highest_rank_before = rank_before;
   report.highest_rank_after = passes::highest_rank(model.graph);
+  report.coarseness = coarseness_of(model.graph);
   if (options_.keeps_text) report.text = brief_text(model.graph);
 
   methods_.push_back(
       {std::move(name), signature_of(model), split(model.graph, partition.units, weights_, parts_)});
   separate_state(methods_.back(), state);
   model = {};  // Now only the parts hold the weights.
+  const auto order = [&](ir::Graph& part) {
+    const passes::Pass pass = {"order_for_memory", passes::order_for_memory};
+    if (options_.orders_for_memory && pass.run(part, options_.pass_runner)) report.is_reordered = true;
+  };
+  std::vector<const ir::Graph*> graphs;
   for (PartGraph& part : std::span(parts_).subspan(first_part)) {
     ir::Graph& spare = spares_.emplace_back();
     if (needs_fallback(part.backend)) {
       spare = part.graph.clone();
       adapt(spare, *options_.fallback);
+      order(spare);
       weights_.share_constants(spare);
     }
     adapt(part.graph, *backends_[part.backend]);
+    order(part.graph);
     weights_.share_constants(part.graph);
+    graphs.push_back(&part.graph);
   }
+  if (options_.reports_peak) report.peak = peak_text(graphs);
   weights_.end_method();
   stopwatch.lap("partition");
   return report;

@@ -31,6 +31,10 @@ struct CompileOptions {
   backend::Precision precision = backend::Precision::fp32;
   /// For Report::text, which takes time and memory.
   bool keeps_text = false;
+  /// Orders each part's nodes to lower its peak of memory.
+  bool orders_for_memory = false;
+  /// For Report::peak.
+  bool reports_peak = false;
   /// Gets the phases.
   runtime::Profile* profile = nullptr;
 };

@@ -144,6 +144,11 @@ std::shared_ptr<Method::Variant> Method::specialise(const LateSource& late, Feed
   return variant;
 }
 
+const Report& Method::report() const {
+  ensure(!late_, "a method that compiles late has no one report");
+  return variants_[0]->report;
+}
+
 void Method::trim() {
   const std::lock_guard lock(mutex_);
   for (const std::shared_ptr<Variant>& variant : variants_) variant->sessions.trim();
@@ -170,11 +175,14 @@ Description Method::describe(const std::map<std::string, ir::Ints>& shapes) cons
     signature_.check(position, {signature_.inputs()[position].dtype.value_or(DType::f32), shape});
   }
   const std::shared_ptr<const Variant> variant = latest();
-  if (!variant) return {facts_.operator_counts};
+  if (!variant)
+    return {.operator_counts = facts_.operator_counts,
+            .footprint = {.why_more = "its graph depends on the data"}};
   const runtime::SessionPool& sessions = variant->sessions;
   try {
     return {facts_.operator_counts, sessions.program().weight_bytes(), variant->report,
-            runtime::survey(sessions.program(), sessions.method(), shapes, pool_.threads())};
+            runtime::survey(sessions.program(), sessions.method(), shapes, pool_.threads()),
+            footprint_of(sessions.program(), sessions.method(), shapes, pool_.threads())};
   } catch (const Error& error) {
     if (facts_.path.empty()) throw;
     throw error.within(facts_.path);

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "backend/statistics.h"
+#include "compiler/footprint.h"
 #include "compiler/report.h"
 #include "onnx/import.h"
 #include "runtime/output_sink.h"
@@ -31,6 +32,7 @@ struct Description {
   int64_t weight_bytes = 0;
   Report report;
   runtime::Survey survey;
+  Footprint footprint;
 };
 
 /// Most are compiled at once. One whose graph depends on the value or shape of an input is compiled by the
@@ -60,6 +62,9 @@ class Method {
   ~Method();
 
   const runtime::Signature& signature() const { return signature_; }
+  const Facts& facts() const { return facts_; }
+  /// Not for a method that compiles late.
+  const Report& report() const;
   /// How often it has been compiled.
   int64_t compile_count() const;
 

@@ -1,11 +1,14 @@
 #include "compiler/model.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/star_pattern.h"
+#include "compiler/budget.h"
 #include "compiler/cache.h"
 #include "compiler/compile.h"
 #include "compiler/pass_dump.h"
+#include "compiler/samples.h"
 #include "compiler/signatures.h"
 #include "devices/named_backends.h"
 
@@ -22,6 +25,8 @@ struct Target {
   passes::PassRunner pass_runner;
   std::string dump_folder;
   bool keeps_text = false;
+  bool orders_for_memory = false;
+  bool reports_peak = false;
   std::shared_ptr<const backend::Backend> fallback;
   backend::Precision precision = backend::Precision::fp32;
   runtime::Settings settings;
@@ -38,6 +43,8 @@ class Compilation {
                  .fallback = target.fallback,
                  .precision = target.precision,
                  .keeps_text = target.keeps_text,
+                 .orders_for_memory = target.orders_for_memory,
+                 .reports_peak = target.reports_peak,
                  .profile = profile},
         builder_(target.backends, options_) {
     if (target.dump_folder.empty()) return;
@@ -100,6 +107,8 @@ Target target_of(const LoadOptions& options) {
                    .pass_runner = options.pass_runner,
                    .dump_folder = options.dump_passes,
                    .keeps_text = options.keeps_text,
+                   .orders_for_memory = options.orders_for_memory,
+                   .reports_peak = options.reports_peak,
                    .precision = options.precision,
                    .settings = options.settings};
   if (options.cpu_fallback) target.fallback = devices::backend_named("cpu");
@@ -176,6 +185,19 @@ std::vector<StateUse> state_uses(const std::vector<MethodSource>& sources,
   return resolve_ties(models);
 }
 
+void check_extras(const std::vector<MethodSource>& sources, const LoadOptions& options) {
+  if (options.max_memory < 0)
+    fail(ErrorCode::invalid_argument, "max_memory is ", options.max_memory,
+         "; give bytes, or 0 for no budget");
+  const double tolerance = options.self_test_tolerance;
+  if (!std::isfinite(tolerance) || tolerance < 0)
+    fail(ErrorCode::invalid_argument, "the self-test's tolerance is ", tolerance, "; give one such as 0.01");
+  const auto has_sample = [](const MethodSource& method) { return !method.sample.empty(); };
+  if (!options.self_test && (tolerance > 0 || std::ranges::any_of(sources, has_sample)))
+    fail(ErrorCode::invalid_argument,
+         "a self-test has inputs or a tolerance, but is not asked for; ask for it");
+}
+
 std::vector<MethodSource> only_method(onnx::Source source) {
   std::vector<MethodSource> sources(1);
   sources[0].source = std::move(source);
@@ -189,6 +211,39 @@ Model::Model(onnx::Source source, const LoadOptions& options)
 
 Model::Model(std::vector<MethodSource> sources, const LoadOptions& options)
     : pool_(threads_of(options.settings)), names_(checked_names(sources)), methods_(sources.size()) {
+  check_extras(sources, options);
+  if (options.max_memory > 0 || options.self_test) {
+    compile_with_checks(sources, options);
+  } else {
+    compile_methods(std::move(sources), options);
+  }
+}
+
+void Model::compile_with_checks(const std::vector<MethodSource>& sources, const LoadOptions& options) {
+  const std::vector<MethodSource> bare = without_samples(sources);
+  LoadOptions plain = options;
+  plain.cache_folder.clear();
+  plain.max_memory = 0;
+  plain.self_test = false;
+  plain.self_test_tolerance = 0;
+  const BudgetedModel made = options.max_memory > 0 ? compile_within(options.max_memory, bare, plain)
+                                                    : BudgetedModel{std::make_unique<Model>(bare, plain)};
+
+  runtime::ProgramSpec spec = made.model->program()->spec();
+  if (options.max_memory > 0) {
+    const int64_t own_limit = spec.settings.memory_limit.value_or(0);
+    spec.settings.memory_limit = own_limit > 0 ? std::min(own_limit, made.memory_limit) : made.memory_limit;
+    spec.compile_options.emplace_back("max_memory", cat(options.max_memory));
+  }
+  if (options.self_test) attach_samples(spec, make_samples(sources, options), pool_);
+  program_ = std::make_shared<const runtime::Program>(std::move(spec));
+  for (size_t i = 0; i < methods_.size(); ++i) {
+    const Method& method = made.model->method(names_[i]);
+    methods_[i] = std::make_unique<Method>(method.facts(), CompiledMethod{program_, method.report()}, pool_);
+  }
+}
+
+void Model::compile_methods(std::vector<MethodSource> sources, const LoadOptions& options) {
   runtime::Profile::Stopwatch stopwatch(options.profile);
   const auto target = std::make_shared<Target>(target_of(options));
   stopwatch.lap("devices");

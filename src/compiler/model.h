@@ -8,6 +8,7 @@
 
 #include "compiler/method.h"
 #include "compiler/ties.h"
+#include "format/self_test.h"
 #include "partition/placement.h"
 #include "passes/pipeline.h"
 
@@ -36,6 +37,16 @@ struct LoadOptions {
   /// See CompileOptions. A cache knows nothing of these two, so use none with them.
   bool optimize = true;
   passes::PassRunner pass_runner;
+  /// See CompileOptions. A budget sets them.
+  bool orders_for_memory = false;
+  bool reports_peak = false;
+
+  // With a budget or a self-test no method may compile late, and the cache is not used.
+  /// The most bytes that a run may need, or 0 for any: see compile_within.
+  int64_t max_memory = 0;
+  /// The program carries samples, and must pass them here. The tolerance is relative; 0 suits the precision.
+  bool self_test = false;
+  double self_test_tolerance = 0;
 };
 
 struct MethodSource {
@@ -50,6 +61,8 @@ struct MethodSource {
   std::vector<Tie> ties;
   /// Patterns for the outputs to keep, or empty for all. Each must match one in some method.
   std::vector<std::string> outputs;
+  /// For the self-test, the values of any of its inputs.
+  std::map<std::string, ir::Tensor> sample;
 };
 
 /// Its methods share one thread pool, one context on each back end, and their equal weights. Safe from any
@@ -73,8 +86,13 @@ class Model {
   /// Throws invalid_argument, with the names that there are.
   Method& method(std::string_view name = runtime::kMainMethod) const;
   int threads() const { return pool_.threads(); }
+  /// See format::self_test.
+  double self_test() { return format::self_test(*program(), pool_); }
 
  private:
+  void compile_methods(std::vector<MethodSource> sources, const LoadOptions& options);
+  void compile_with_checks(const std::vector<MethodSource>& sources, const LoadOptions& options);
+
   ThreadPool pool_;
   std::vector<std::string> names_;
   std::vector<std::unique_ptr<Method>> methods_;

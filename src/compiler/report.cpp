@@ -1,6 +1,9 @@
 #include "compiler/report.h"
 
+#include <algorithm>
 #include <unordered_map>
+
+#include "passes/order_for_memory.h"
 
 namespace sprat::compiler {
 namespace {
@@ -54,6 +57,37 @@ Report report_on(const partition::Partition& partition, backend::Backends backen
     for (const ir::Node* node : group.path) report.broken_groups.back().path.push_back(node->origin);
   }
   return report;
+}
+
+Coarseness coarseness_of(const ir::Graph& graph) {
+  Coarseness coarsest = Coarseness::float32;
+  for (const ir::Node* node : graph.nodes()) {
+    for (const ir::Graph& region : node->regions()) coarsest = std::max(coarsest, coarseness_of(region));
+    // Weights are rounded alike everywhere.
+    if (std::ranges::all_of(node->inputs(), &ir::Value::constant)) continue;
+    const auto* product = std::get_if<ir::MatMulAttrs>(&node->attributes());
+    if (node->op() == ir::Op::quantize || (product && product->rounding != ir::Rounding::none))
+      return Coarseness::quantized;
+    for (const ir::Value* result : node->outputs()) {
+      if (is_float(result->dtype()) && size_of(result->dtype()) == 2)
+        coarsest = std::max(coarsest, Coarseness::sixteen_bits);
+    }
+  }
+  return coarsest;
+}
+
+std::string peak_text(std::span<const ir::Graph* const> parts) {
+  constexpr size_t kMostNamed = 4;
+  passes::MemoryPeak peak;
+  for (const ir::Graph* part : parts) {
+    if (passes::MemoryPeak own = passes::memory_peak(*part); own.bytes > peak.bytes) peak = std::move(own);
+  }
+  if (peak.node == nullptr) return "";
+  std::vector<std::string> tensors;
+  for (const ir::Value* value : std::span(peak.alive).first(std::min(kMostNamed, peak.alive.size())))
+    tensors.push_back(cat(value->type(), " from ", value->producer()->origin));
+  return cat("the peak is at ", peak.node->origin, ": ", join(tensors, ", "),
+             peak.alive.size() > kMostNamed ? cat(" and ", peak.alive.size() - kMostNamed, " more") : "");
 }
 
 }  // namespace sprat::compiler

@@ -36,6 +36,9 @@ struct BrokenGroupReport {
   std::vector<ir::Origin> path;
 };
 
+/// The narrowest numbers that a model's own arithmetic rounds to.
+enum class Coarseness : uint8_t { float32, sixteen_bits, quantized };
+
 struct Report {
   std::vector<PartReport> parts;
   std::vector<BrokenGroupReport> broken_groups;
@@ -43,9 +46,19 @@ struct Report {
   int64_t highest_rank_after = 0;
   /// The graph after the passes, without the weights' elements.
   std::string text;
+  Coarseness coarseness = Coarseness::float32;
+  /// For CompileOptions::orders_for_memory and reports_peak.
+  bool is_reordered = false;
+  std::string peak;
 };
 
 /// The parts and the broken groups. Parts are numbered from `first_part`, as split() orders them.
 Report report_on(const partition::Partition& partition, backend::Backends backends, size_t first_part);
+
+/// With its regions.
+Coarseness coarseness_of(const ir::Graph& graph);
+
+/// Names the node at which the most bytes of any of these are alive, and the largest tensors then; or empty.
+std::string peak_text(std::span<const ir::Graph* const> parts);
 
 }  // namespace sprat::compiler

@@ -28,6 +28,8 @@ struct LoadOptions {
   /// Each of `devices` but the CPU must be of a kind that the binary has parts for, so that someone who asks
   /// for a second opinion does not get the first again.
   bool refuses_idle_devices = false;
+  /// Runs every part on the CPU, and opens no other device. Throws other_device if a part has no fallback.
+  bool uses_fallback = false;
 };
 
 /// Where a section lies: at `data`, or if that is null at `offset` in the file `descriptor`.
@@ -42,7 +44,8 @@ struct ProvidedSection {
 class WeightProvider {
  public:
   virtual ~WeightProvider() = default;
-  /// Called at most once a section, in the order of Summary::sections. If it throws, so does the load.
+  /// Called at most once a section, in the order of Summary::sections. If it throws, so does the load. The
+  /// self-test's is asked for only by each self-test, on its thread, and released before the next asks.
   virtual ProvidedSection provide(size_t index, const Section& section) = 0;
   /// Called exactly once for each that was provided, when nothing reads it any more: when the load fails or
   /// turns from a device to its fallback, or else when the program is freed.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <mutex>
 
 #include "backend/registry.h"
 #include "base/checksum.h"
@@ -77,6 +78,32 @@ std::shared_ptr<const Storage> aligned_copy(std::span<const std::byte> bytes) {
   return own(std::move(copy));
 }
 
+// Fetches the self-test's section whenever it is asked for, and never before.
+class StoredSamples {
+ public:
+  StoredSamples(const Source& source, Store store)
+      : binary_(source.binary), provider_(source.provider), store_(std::move(store)) {}
+
+  std::shared_ptr<const Storage> fetch() {
+    const Section& section = store_.sections[0];
+    const std::lock_guard lock(mutex_);
+    const std::shared_ptr<const Storage> keeper =
+        binary_ ? binary_ : ask_for(provider_, store_.first_section, section);
+    std::shared_ptr<const Storage> copy =
+        aligned_copy(keeper->bytes().subspan(binary_ ? section.offset : 0, section.size));
+    // Or else a damaged file would pass for a bad device.
+    reporting_damage([&] { check_weight(store_, store_.weights[0], copy->bytes()); });
+    return copy;
+  }
+
+ private:
+  std::shared_ptr<const Storage> binary_;
+  std::shared_ptr<WeightProvider> provider_;
+  Store store_;
+  /// A provider has a section out only once at a time.
+  std::mutex mutex_;
+};
+
 class Loader {
  public:
   Loader(const Source& source, const LoadOptions& options, runtime::Profile::Stopwatch& stopwatch)
@@ -107,6 +134,11 @@ class Loader {
     spec_.check_weights = [kept = std::move(constants_), weights = std::move(in_use_)] {
       check_all(weights);
     };
+    if (structure_.self_test) {
+      const auto samples = std::make_shared<StoredSamples>(source_, std::move(*structure_.self_test));
+      spec_.self_test = [samples] { return samples->fetch(); };
+      spec_.is_self_test_provided = !source_.binary;
+    }
     auto program = std::make_shared<const runtime::Program>(std::move(spec_));
     finish("link");
 
@@ -255,8 +287,13 @@ class Loader {
   }
 
   void add_context(const ContextRecord& record, const std::vector<size_t>& callers) {
+    const bool turns_to_cpu = options_.uses_fallback && kind_of(record.configuration) != kFallbackDevice;
+    if (turns_to_cpu && !record.fallback) {
+      fail(ErrorCode::other_device, "the binary has no CPU fallback for its parts on ",
+           in_quotes(record.configuration), "; compile it with one, as by --cpu-fallback");
+    }
     std::optional<std::string> obstacle =
-        try_on(record.backend, record.configuration, record.payload, callers.size());
+        turns_to_cpu ? "" : try_on(record.backend, record.configuration, record.payload, callers.size());
     if (!obstacle && record.fallback && source_.binary) {
       Fetched idle = fetch(record.fallback->store, false);
       note_in_use(record.fallback->store, idle);
@@ -264,7 +301,9 @@ class Loader {
           std::make_shared<IdleFallback>(*record.fallback, std::move(idle), callers);
     }
     if (obstacle && record.fallback) {
-      suboptimal(cat(*obstacle, ", so its parts must run on the CPU; compile it for this machine's devices"));
+      if (!turns_to_cpu)
+        suboptimal(
+            cat(*obstacle, ", so its parts must run on the CPU; compile it for this machine's devices"));
       obstacle = try_on(kFallbackDevice, std::string(kFallbackDevice), *record.fallback, callers.size());
     }
     if (!obstacle) return;

@@ -46,6 +46,10 @@ class Layout {
           {entry.backend, entry.configuration, add_context(*entry.context, callers[i])});
       if (entry.fallback) structure.contexts.back().fallback = add_context(*entry.fallback, callers[i]);
     }
+    if (spec.self_test && !spec.is_self_test_provided) {
+      samples_ = spec.self_test();
+      structure.self_test = add_store({{samples_->bytes()}});
+    }
     structure_ = write_structure(structure);
   }
 
@@ -129,6 +133,7 @@ class Layout {
   }
 
   std::list<backend::SavedContext> saved_;
+  std::shared_ptr<const Storage> samples_;
   std::vector<std::byte> structure_;
   /// The weights, by their offsets from the first section.
   std::vector<std::pair<int64_t, Bytes>> runs_;

@@ -1,5 +1,5 @@
 // A program to a context binary. The same program gives the same bytes, and so does one loaded from them,
-// except that it has lost any fallback whose weights it did not ask a provider for.
+// except that it has lost any fallback or self-test that it did not ask a provider for.
 #pragma once
 
 #include <cstddef>

@@ -12,10 +12,12 @@ namespace sprat::format {
 namespace {
 
 // Settings go by name, so that a release can add one without a new version of the format.
-void write_settings(ByteWriter& out, const runtime::Settings& settings, bool has_state) {
+void write_settings(ByteWriter& out, const Structure& structure) {
+  const runtime::Settings& settings = structure.settings;
   std::vector<std::pair<std::string_view, int64_t>> entries;
   // So that a release without state says that it is too old, and not that the methods are damaged.
-  if (has_state) entries.emplace_back("state", 1);
+  if (std::ranges::any_of(structure.methods, &runtime::Method::has_state)) entries.emplace_back("state", 1);
+  if (structure.self_test) entries.emplace_back("self_test", 1);
   if (settings.threads) entries.emplace_back("threads", *settings.threads);
   if (settings.seed) entries.emplace_back("seed", *settings.seed);
   if (settings.memory_limit) entries.emplace_back("memory_limit", *settings.memory_limit);
@@ -28,8 +30,8 @@ void write_settings(ByteWriter& out, const runtime::Settings& settings, bool has
   }
 }
 
-runtime::Settings read_settings(ByteReader& in) {
-  runtime::Settings settings;
+void read_settings(ByteReader& in, Structure& structure) {
+  runtime::Settings& settings = structure.settings;
   for (size_t left = in.count(); left > 0; --left) {
     const std::string_view name = in.text();
     if (name == "threads") {
@@ -44,11 +46,12 @@ runtime::Settings read_settings(ByteReader& in) {
       settings.verify_weights = in.flag();
     } else if (name == "state") {
       in.flag();
+    } else if (name == "self_test") {
+      if (in.flag()) structure.self_test.emplace();
     } else {
       ir::fail_unknown("setting", name);
     }
   }
-  return settings;
 }
 
 void write_position(ByteWriter& out, std::optional<size_t> position) {
@@ -112,6 +115,15 @@ class StoreReader {
 
   Payload payload() { return {in_.blob(), store()}; }
 
+  Store samples() {
+    Store read = store();
+    if (read.sections.size() != 1 || read.weights.size() != 1 ||
+        read.weights[0].size != read.sections[0].size)
+      fail_damaged("the self-test is not one section that holds one weight");
+    read.sections[0].is_self_test = true;
+    return read;
+  }
+
  private:
   Section section() {
     const int64_t offset = in_.size();
@@ -136,7 +148,8 @@ class StoreReader {
 
 Structure read_body(std::span<const std::byte> body, const Header& header) {
   ByteReader in(body);
-  Structure structure = {.header = header, .settings = read_settings(in)};
+  Structure structure = {.header = header};
+  read_settings(in, structure);
   for (size_t left = in.count(); left > 0; --left) {
     const std::string_view name = in.text();
     structure.compile_options.emplace_back(name, in.text());
@@ -160,6 +173,7 @@ Structure read_body(std::span<const std::byte> body, const Header& header) {
     context.payload = stores.payload();
     if (in.flag()) context.fallback = stores.payload();
   }
+  if (structure.self_test) structure.self_test = stores.samples();
   in.expect_end();
   validate(structure);
   return structure;
@@ -173,6 +187,7 @@ std::vector<const Store*> Structure::stores() const {
     all.push_back(&context.payload.store);
     if (context.fallback) all.push_back(&context.fallback->store);
   }
+  if (self_test) all.push_back(&*self_test);
   return all;
 }
 
@@ -192,8 +207,7 @@ std::vector<std::vector<size_t>> Structure::callers(size_t context_count) const 
 
 std::vector<std::byte> write_structure(const Structure& structure) {
   ByteWriter out;
-  write_settings(out, structure.settings,
-                 std::ranges::any_of(structure.methods, &runtime::Method::has_state));
+  write_settings(out, structure);
   out.number(structure.compile_options.size());
   for (const auto& [name, value] : structure.compile_options) {
     out.text(name);
@@ -218,6 +232,7 @@ std::vector<std::byte> write_structure(const Structure& structure) {
     out.flag(context.fallback.has_value());
     if (context.fallback) write_payload(out, *context.fallback);
   }
+  if (structure.self_test) write_store(out, *structure.self_test);
 
   auto total = static_cast<int64_t>(kHeaderBytes + out.size());
   const int64_t start = round_up(total, kSectionAlignment);

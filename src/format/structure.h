@@ -68,6 +68,8 @@ struct Structure {
   std::vector<Elements> constants;
   Store constant_store;
   std::vector<ContextRecord> contexts;
+  /// Its one section is its one weight, which holds the samples.
+  std::optional<Store> self_test;
 
   /// In the order in which their sections lie.
   std::vector<const Store*> stores() const;

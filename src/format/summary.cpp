@@ -13,7 +13,8 @@ Summary summary_of(Structure structure) {
                      .structure_bytes = structure.header.structure_bytes,
                      .total_bytes = structure.header.total_bytes,
                      .settings = structure.settings,
-                     .compile_options = std::move(structure.compile_options)};
+                     .compile_options = std::move(structure.compile_options),
+                     .has_self_test = structure.self_test.has_value()};
   for (runtime::Method& method : structure.methods) {
     summary.methods.push_back({std::move(method.name), std::move(method.signature)});
   }

@@ -30,6 +30,8 @@ struct Section {
   int64_t alignment = 0;
   /// The only method that reads it; nothing if several share it.
   std::optional<size_t> method;
+  /// It holds the self-test's samples, which no load or run reads.
+  bool is_self_test = false;
 };
 
 struct MethodSummary {
@@ -55,6 +57,7 @@ struct Summary {
   /// What else it was compiled with, as names and values for people to read.
   std::vector<std::pair<std::string, std::string>> compile_options;
   std::vector<Section> sections;
+  bool has_self_test = false;
 };
 
 /// `structure` may go on into the weights. It opens no device. Throws damaged_binary or other_version.

@@ -9,6 +9,7 @@
 #include "c_api/vulkan.h"
 #include "compiler/model.h"
 #include "glsl/shader_tools.h"
+#include "host/copy.h"
 
 namespace sprat::c_api {
 namespace {
@@ -41,13 +42,16 @@ compiler::MethodSource method_of(const sprat_model& model, const std::string& pl
     }
     fix(method.shapes, shape.name, ir::Ints(shape.shape, shape.shape + shape.rank));
   }
-  for (const sprat_input& value : array_of(model.values, model.value_count, place + ".values")) {
-    if (value.value) fail(ErrorCode::invalid_argument, place, ": a fixed value must be given on the host");
-    const host::ConstArray array = array_from(value, required(value.name, place + ": a value's name"));
-    fix(method.values, value.name,
-        ir::Tensor::copy_of(array.dtype, {array.shape.begin(), array.shape.end()},
-                            {array.data, value.bytes}));
-  }
+  const auto copy_values = [&](std::span<const sprat_input> values, auto& copies) {
+    for (const sprat_input& value : values) {
+      if (value.value) fail(ErrorCode::invalid_argument, place, ": a fixed value must be given on the host");
+      fix(copies, value.name,
+          host::copy_of(array_from(value, required(value.name, place + ": a value's name"))));
+    }
+  };
+  copy_values(array_of(model.values, model.value_count, place + ".values"), method.values);
+  copy_values(array_of(model.self_test_inputs, model.self_test_input_count, place + ".self_test_inputs"),
+              method.sample);
   for (const char* name : array_of(model.exposed, model.exposed_count, place + ".exposed"))
     method.taps.exposed.emplace_back(required(name, place + ": an exposed name"));
   for (const char* name : array_of(model.overridden, model.overridden_count, place + ".overridden"))
@@ -113,8 +117,9 @@ compiler::LoadOptions compile_options_of(const sprat_compile_options& given) {
          "; give a SPRAT_PRECISION_ constant");
   }
   options.precision = static_cast<backend::Precision>(given.precision);
-  if (given.reserved != 0)
-    fail(ErrorCode::unsupported, "options.reserved is set; zero it, or use a newer library");
+  options.self_test = given.self_test != 0;
+  options.self_test_tolerance = given.self_test_tolerance;
+  options.max_memory = given.max_memory;
   if (given.cache_folder != nullptr) options.cache_folder = given.cache_folder;
   if (given.cache_bytes < 0) {
     fail(ErrorCode::invalid_argument, "options.cache_bytes is ", given.cache_bytes,

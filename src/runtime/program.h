@@ -57,6 +57,10 @@ struct ProgramSpec {
   std::vector<std::pair<std::string, std::string>> compile_options;
   /// For a loaded program: throws damaged_binary unless its weights match the binary's checksums.
   std::function<void()> check_weights;
+  /// Fetches the bytes of its samples: see format/self_test.h. Empty if it has none.
+  std::function<std::shared_ptr<const Storage>()> self_test;
+  /// That would call the application's provider of weights, which a save does not.
+  bool is_self_test_provided = false;
 };
 
 struct CompiledPart {

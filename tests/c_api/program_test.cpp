@@ -167,7 +167,8 @@ TEST(Structs, AnArrayHasTheCallersStride) {
 // A later field could otherwise lie in what is now padding, which callers need not zero.
 static_assert(std::has_unique_object_representations_v<sprat_source> &&
               std::has_unique_object_representations_v<sprat_model> &&
-              std::has_unique_object_representations_v<sprat_compile_options> &&
+              offsetof(sprat_compile_options, max_memory) + sizeof(int64_t) ==
+                  sizeof(sprat_compile_options) &&
               std::has_unique_object_representations_v<sprat_load_options> &&
               std::has_unique_object_representations_v<sprat_run_options>);
 

@@ -29,6 +29,7 @@ def binary_as_json(summary: Summary) -> dict[str, object]:
             {"backend": name, "has_fallback": spare} for name, spare in summary.needs.items()
         ],
         "options": summary.options,
+        "has_self_test": summary.has_self_test,
         "sections": [dataclasses.asdict(section) for section in summary.sections],
     }
 
@@ -43,6 +44,9 @@ def show_binary(title: str, summary: Summary) -> None:
         rows.append(["needs", name + (", or else the CPU" if has_fallback else "")])
     rows += [["option", f"{name}: {value}"] for name, value in summary.options if name != "backend"]
     for section in summary.sections:
+        if section.is_self_test:
+            rows.append(["self-test", f"{units.byte_size(section.size)} of samples"])
+            continue
         readers = "shared" if section.method is None else f"of {section.method}"
         rows.append(["weights", f"{units.byte_size(section.size)} {readers}"])
     terminal.table(rows)

@@ -1,5 +1,7 @@
 #include "backends/cpu/cpu_backend.h"
 
+#include <set>
+
 #include "backends/cpu/bound_part.h"
 #include "backends/cpu/fusion.h"
 #include "backends/cpu/lowering.h"
@@ -7,6 +9,7 @@
 #include "backends/cpu/ops/narrow_weights.h"
 #include "backends/cpu/ops/ops.h"
 #include "backends/cpu/ops/quantization.h"
+#include "backends/cpu/tables.h"
 #include "base/bytes.h"
 #include "base/signal.h"
 
@@ -71,8 +74,8 @@ LoweredPart lower(ir::Graph& graph, const KernelSet& kernels, Weights& weights, 
 
 class CpuPart final : public backend::Part {
  public:
-  CpuPart(LoweredPart part, const KernelSet& kernels, const Weights& weights)
-      : part_(std::move(part)), kernels_(kernels), weights_(weights) {}
+  CpuPart(LoweredPart part, std::vector<Table> tables, const KernelSet& kernels, const Weights& weights)
+      : part_(std::move(part)), tables_(std::move(tables)), kernels_(kernels), weights_(weights) {}
 
   std::unique_ptr<backend::BoundPart> bind(const ir::Bindings& sizes, int threads) const override {
     return bind_part(part_, kernels_, weights_, sizes, threads);
@@ -82,8 +85,15 @@ class CpuPart final : public backend::Part {
     return part_.extended_inputs.at(output);
   }
 
+  int64_t table_bytes(const ir::Bindings& sizes) const override {
+    int64_t bytes = 0;
+    for (const Table& table : tables_) bytes += table.bytes_read(sizes);
+    return bytes;
+  }
+
  private:
   LoweredPart part_;
+  std::vector<Table> tables_;
   const KernelSet& kernels_;
   const Weights& weights_;
 };
@@ -129,17 +139,24 @@ class CpuContext final : public backend::Context {
 
   const backend::Part& part(size_t index) const override { return parts_.at(index); }
   int64_t weight_bytes() const override { return weights_.total_bytes(); }
+  int64_t table_bytes() const override { return table_bytes_; }
   backend::SavedContext save() const override { return saved_; }
 
  private:
   void lower_parts(std::vector<ir::Graph>& graphs, const KernelSet& kernels, const Options& options) {
     parts_.reserve(graphs.size());
-    for (ir::Graph& graph : graphs)
-      parts_.emplace_back(lower(graph, kernels, weights_, options), kernels, weights_);
+    std::set<backend::ConstantKey> counted;
+    for (ir::Graph& graph : graphs) {
+      LoweredPart part = lower(graph, kernels, weights_, options);
+      std::vector<Table> tables = tables_of(graph);
+      for (const Table& table : tables) table_bytes_ += counted.insert(table.key).second ? table.bytes : 0;
+      parts_.emplace_back(std::move(part), std::move(tables), kernels, weights_);
+    }
   }
 
   Weights weights_;
   std::vector<CpuPart> parts_;
+  int64_t table_bytes_ = 0;
   backend::SavedContext saved_;
   std::vector<Memory> repacked_;
 };

@@ -10,20 +10,23 @@ from sprat import _core, binary
 from sprat._calls import begin, finish
 from sprat._cli import options, terminal, units
 from sprat._cli.binary_report import binary_as_json, show_binary
-from sprat._cli.dynamic_sizes import fixed_shapes
+from sprat._cli.dynamic_sizes import DynamicSizes, fixed_shapes
+from sprat._cli.inputs import gather_inputs
 from sprat._cli.loading import backend_names, placement_from
+from sprat._cli.picture_inputs import PictureOptions
 from sprat._cli.tensor_files import read_tensor_file
-from sprat._compile import MAIN_METHOD
+from sprat._compile import MAIN_METHOD, checked_size
 from sprat._core import Error
-from sprat._element_types import Array
+from sprat._element_types import Array, is_bfloat16
 from sprat._errors import refusal
 from sprat._files import replacing
+from sprat._forms import is_carried
 from sprat._load import LoadOptions, loading
+from sprat._method import specs_of
 from sprat._model import Model
 
 EXAMPLE = (
-    "Example: sprat compile short=model.onnx long=model.onnx "
-    "--size short:length=16 --size long:length=512 -o model.sprat"
+    "Example: sprat compile model.onnx --size batch=1 --self-test --max-memory 64MiB -o model.sprat"
 )
 
 
@@ -75,6 +78,34 @@ def compile_models(
             min=1, metavar="N", help="Store a count of threads, for loads that give none."
         ),
     ] = None,
+    max_memory: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SIZE",
+            help="Fit a run, with its weights, into this much, such as 64MiB; or else fail.",
+        ),
+    ] = None,
+    self_test: Annotated[
+        bool,
+        typer.Option("--self-test", help="Store a sample run, for a device to check itself with."),
+    ] = False,
+    inputs: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--input",
+            "-i",
+            metavar="[METHOD:][NAME=]FILE",
+            help="An input of the self-test, as for run. The others are seeded.",
+        ),
+    ] = None,
+    self_test_tolerance: Annotated[
+        float | None,
+        typer.Option(
+            metavar="SHARE",
+            help="The relative error that the self-test lets pass.",
+            show_default="by precision",
+        ),
+    ] = None,
     file_format: Annotated[
         Format,
         typer.Option(
@@ -84,21 +115,42 @@ def compile_models(
     as_json: options.Json = False,
 ) -> None:
     """Compile models into one context binary, which loads in milliseconds."""
+    if not self_test and (inputs or self_test_tolerance is not None):
+        option = "-i" if inputs else "--self-test-tolerance"
+        raise terminal.usage_error(option, "it is for the self-test; add --self-test")
+    if self_test and file_format is not Format.SPRAT:
+        raise terminal.usage_error("--self-test", "only a .sprat file holds one; drop --format")
+    budget = checked_size("--max-memory", max_memory)
     sources = _sources(models)
     if file_format is Format.SPRAT:
         _check_destination(output)
     else:
         _check_apart_from(sources, output)
+    fixed = {
+        method: fixed_shapes(path, _for(method, sizes, sources), _for(method, shapes, sources))
+        for method, path in sources.items()
+    }
+    known = {method: dict(map(_value, _for(method, values, sources))) for method in sources}
+    samples = {
+        method: _sample(
+            path,
+            _for(method, inputs, sources),
+            _for(method, sizes, sources),
+            _for(method, shapes, sources),
+            known[method],
+        )
+        for method, path in sources.items()
+    }
     settings: LoadOptions = {
         "backends": backend_names(backends),
         "precision": precision,
         "threads": threads,
         "cpu_fallback": cpu_fallback,
-        "shapes": {
-            method: fixed_shapes(path, _for(method, sizes, sources), _for(method, shapes, sources))
-            for method, path in sources.items()
-        },
-        "values": {method: dict(map(_value, _for(method, values, sources))) for method in sources},
+        "shapes": fixed,
+        "values": known,
+        "max_memory": budget or None,
+        "self_test": samples if self_test else False,
+        "self_test_tolerance": self_test_tolerance,
     }
     placement = placement_from(groups, pins, exclusions, keep_small_parts, keep_fp32)
     with terminal.working("Compiling"):
@@ -175,6 +227,22 @@ def _for(method: str, arguments: list[str] | None, sources: dict[str, Path]) -> 
         elif prefix == method:
             own.append(rest)
     return general + own
+
+
+def _sample(
+    model: Path,
+    arguments: list[str],
+    sizes: list[str],
+    shapes: list[str],
+    fixed: dict[str, Array],
+) -> dict[str, Array]:
+    if not arguments:
+        return {}
+    declared = specs_of(_core.declared_inputs(str(model)))
+    specs = [spec for spec in declared if spec.name not in fixed and not is_carried(spec)]
+    settled = DynamicSizes(declared, sizes, shapes)
+    arrays = gather_inputs(specs, arguments, settled, pictures=PictureOptions(), seed=0)
+    return {name: a.astype("float32") if is_bfloat16(a.dtype) else a for name, a in arrays.items()}
 
 
 def _value(argument: str) -> tuple[str, Array]:

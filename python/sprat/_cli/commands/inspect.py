@@ -11,6 +11,7 @@ from sprat._cli import options, terminal, units
 from sprat._cli.binary_report import binary_as_json, show_binary, specs_as_json
 from sprat._cli.dynamic_sizes import DynamicSizes
 from sprat._cli.loading import load_model, placement_from
+from sprat._cli.memory_report import show_memory
 from sprat._cli.split_report import show_nodes, show_split
 from sprat._core import Error
 from sprat._element_types import STRING
@@ -46,14 +47,17 @@ def inspect(
     ] = False,
     as_json: options.Json = False,
     method: options.MethodName = None,
+    threads: options.Threads = None,
     backends: options.Backends = None,
+    precision: options.Precision = None,
+    keep_fp32: options.KeepFp32 = None,
     groups: options.GroupsFile = None,
     pins: options.Pins = None,
     exclusions: options.Exclusions = None,
     keep_small_parts: options.KeepSmallParts = False,
     dump_passes: options.DumpPasses = None,
 ) -> None:
-    """Show a model's inputs, outputs, operators and kernels, and how it is split."""
+    """Show a model's inputs, outputs, kernels and memory, and how it is split."""
     if graph and (as_json or steps or nodes):
         raise terminal.usage_error(
             "--graph", "it cannot be combined with --json, --steps or --nodes"
@@ -61,19 +65,21 @@ def inspect(
     summary = binary.describe(model) if _core.is_binary(str(model)) else None
     if summary and (graph or nodes):
         raise refusal("invalid_argument", f"{model}: --graph and --nodes need the ONNX file")
-    if summary and not method:
+    if summary and not (method or sizes or shapes or threads or steps):
         # This much needs no device.
         if as_json:
             terminal.print_json(binary_as_json(summary))
         else:
             show_binary(str(model), summary)
-            terminal.note("--method NAME loads it, and shows that method's kernels and cost.")
+            terminal.note("--method NAME loads it, and shows that method's kernels and memory.")
         return
-    placement = placement_from(groups, pins, exclusions, keep_small_parts)
+    placement = placement_from(groups, pins, exclusions, keep_small_parts, keep_fp32)
     loaded = load_model(
         model,
         method=method,
+        threads=threads,
         backends=backends,
+        precision=precision,
         placement=placement,
         sizes=sizes,
         shapes=shapes,
@@ -95,9 +101,10 @@ def inspect(
     if as_json:
         ports = {"inputs": specs_as_json(specs), "outputs": specs_as_json(loaded.model.outputs)}
         facts = {k: v for k, v in description.items() if not summary or k not in _OF_A_COMPILE}
-        terminal.print_json({**ports, **facts})
+        terminal.print_json({**ports, "threads": loaded.threads, **facts})
         return
     _show_summary(loaded.model, description)
+    show_memory(description["memory"], loaded.threads, {s["backend"] for s in description["steps"]})
     if description["parts"]:
         show_split(description)
     if nodes:
@@ -133,13 +140,12 @@ def _show_summary(model: Method, description: "Description") -> None:
     terminal.heading(f"Kernels after compiling ({units.counted(kernels.total(), 'step')})")
     terminal.table([[str(count), *where] for where, count in kernels.most_common()], right=[0])
 
-    arena, flops = description["arena_bytes"], description["flops"]
+    flops = description["flops"]
     before, after = description["highest_rank_before"], description["highest_rank_after"]
     terminal.heading("Cost")
     terminal.table(
         [
             ["weights", units.byte_size(description["weight_bytes"])],
-            ["working memory", _UNKNOWN if arena is None else units.byte_size(arena)],
             *(
                 [["highest rank", f"{before} as imported, {after} after compiling"]]
                 if operators

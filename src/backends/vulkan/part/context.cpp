@@ -25,6 +25,21 @@ class GpuPart final : public backend::Part {
   const backend::MemorySpace* space() const override { return &gpu_; }
 
   std::unique_ptr<backend::BoundPart> bind(const ir::Bindings& sizes, int /*threads*/) const override {
+    return make_executor(gpu_, weights_, plan_for(sizes));
+  }
+
+  int64_t device_bytes(const ir::Bindings& sizes) const override {
+    const Plan plan = plan_for(sizes);
+    int64_t edges = 0;
+    for (const ir::Ints* edge : {&plan.input_bytes, &plan.output_bytes}) {
+      for (const int64_t bytes : *edge) edges += round_up(bytes, kPlacement);
+    }
+    const int64_t copies = gpu_.device.traits().is_unified ? 1 : 2;
+    return plan.arena_bytes + copies * edges + std::ssize(plan.commands) * kParameterBytes;
+  }
+
+ private:
+  Plan plan_for(const ir::Bindings& sizes) const {
     Binder binder(graph_, sizes, gpu_.device.traits(), weights_, precision_);
     for (const Step& step : steps_) {
       check_signal();
@@ -41,10 +56,9 @@ class GpuPart final : public backend::Part {
       if (const std::optional<View> target = binder.make_output(i))
         emit_copy(binder, binder.view(output), *target);
     }
-    return make_executor(gpu_, weights_, std::move(binder).finish());
+    return std::move(binder).finish();
   }
 
- private:
   ir::Graph graph_;
   Gpu& gpu_;
   Weights& weights_;
@@ -77,6 +91,8 @@ class GpuContext final : public backend::Context {
     for (const backend::SavedWeight& weight : saved_.weights) bytes += std::ssize(weight.bytes);
     return bytes;
   }
+
+  std::optional<int64_t> device_weight_bytes() const override { return weights_.bytes(); }
 
   backend::SavedContext save() const override {
     backend::SavedContext saved = saved_;

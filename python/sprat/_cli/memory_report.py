@@ -1,0 +1,33 @@
+"""Shows the memory that a run will need."""
+
+from typing import TYPE_CHECKING
+
+from sprat._cli import terminal, units
+
+if TYPE_CHECKING:
+    from sprat._core import Memory
+
+
+def show_memory(memory: "Memory", threads: int, backends: set[str]) -> None:
+    whole_tables = units.byte_size(memory["whole_table_bytes"])
+    rows = [
+        ("weights", memory["weight_bytes"], ""),
+        ("tables", memory["table_bytes"], f"for scattered rows; {whole_tables} once all are read"),
+        ("arena", memory["arena_bytes"], "with the kernels' scratch"),
+        ("inputs", memory["input_bytes"], ""),
+        ("outputs", memory["output_bytes"], ""),
+        ("state", memory["state_bytes"], ""),
+        ("device weights", memory["device_weight_bytes"], ""),
+        ("device arena", memory["device_work_bytes"], "with the buffers for transfers"),
+        ("bookkeeping", memory["bookkeeping_bytes"], "an estimate"),
+    ]
+    rows = [row for row in rows if row[1] or (row[0] == "tables" and memory["whole_table_bytes"])]
+    why_more = memory["why_more"]
+    rows.append(("at least" if why_more else "total", memory["total_bytes"], ""))
+    terminal.heading(f"Memory of a run ({units.counted(threads, 'thread')})")
+    terminal.table([[name, units.byte_size(size), note] for name, size, note in rows], right=[1])
+    if why_more:
+        advice = "; see --size" if why_more.startswith("the input ") else ""
+        terminal.say(f"  A run may need more, since {why_more}{advice}.")
+    for name in sorted(backends - {"cpu", "reference"}):
+        terminal.say(f"  What the driver of {name} takes for itself is not counted.")
