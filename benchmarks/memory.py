@@ -2,8 +2,12 @@
 
 Each model is compiled to a binary, which sprat-run runs once on the model's own inputs. "Measured"
 is that process's peak resident memory, less the pages of its code and libraries, less the same
-figure for a model of one node. "With code" leaves those pages in. Exits with 1 if a prediction is
-off by more than 5%.
+figure for a model of one node. "With code" leaves those pages in.
+
+How much of an embedding table is resident depends on the page cache. So the binary is written in
+small pieces, which the kernel keeps in small pages. One with tables is measured again as sprat
+saves it, when the kernel may give it huge pages. Exits with 1 if a prediction is off by more than
+5%, or that second figure is so far above the one for whole tables.
 """
 
 import argparse
@@ -40,7 +44,7 @@ class Resident(NamedTuple):
 
 
 def _resident(process: int, binary: Path) -> Resident:
-    """smaps counts pages exactly. The peak is only approximate, and so adds only a clear excess."""
+    """The kernel's own peak lags behind, while smaps counts the present pages exactly."""
     total = code = 0
     is_code = False
     for line in Path(f"/proc/{process}/smaps").read_text().splitlines():
@@ -97,6 +101,18 @@ def _predict(binary: Path, inputs: dict[str, np.ndarray], threads: int) -> dict[
     return memory
 
 
+def _write_in_small_pieces(data: bytes, path: Path) -> None:
+    piece = 16 << 10
+    path.unlink()
+    with path.open("wb", buffering=0) as file:
+        for at in range(0, len(data), piece):
+            file.write(data[at : at + piece])
+
+
+def _mib(count: float) -> str:
+    return f"{count / _MIB:.2f}"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="benchmarks/memory.py", description=__doc__)
     names = (*catalogue.ARCHITECTURES, *catalogue.QUANTIZED)
@@ -106,8 +122,8 @@ def main() -> None:
     runner, threads = arguments.runner, arguments.threads
     chosen = race.present_models(parser, arguments, names)
     print(f"{race.processor_name()}; threads: {threads}; MiB\n")
-    print("| Model | Predicted | Of that, tables | Measured | Error | With code |")
-    print("|---|--:|--:|--:|--:|--:|")
+    print("| Model | Predicted | Measured | Error | With code | Whole tables | As saved |")
+    print("|---|--:|--:|--:|--:|--:|--:|")
     errors = []
     with tempfile.TemporaryDirectory() as scratch:
         binary = Path(scratch).resolve() / "model.sprat"
@@ -116,17 +132,21 @@ def main() -> None:
         for name in chosen:
             folder = arguments.folder / name
             inputs = dict(np.load(folder / catalogue.INPUTS_FILE))
-            sprat.load(folder / catalogue.MODEL_FILE).save(binary)
+            model = sprat.load(folder / catalogue.MODEL_FILE)
+            _write_in_small_pieces(model.to_bytes(), binary)
             memory = _predict(binary, inputs, threads)
             busy = _measure(binary, inputs, runner, threads)
-            measured = busy.data - idle.data
-            errors.append(memory["total_bytes"] / measured - 1)
-            figures = memory["total_bytes"], memory["table_bytes"], measured
-            print(
-                f"| {name} | {' | '.join(f'{figure / _MIB:.2f}' for figure in figures)} "
-                f"| {errors[-1]:+.1%} | {(busy.with_code - idle.with_code) / _MIB:.2f} |",
-                flush=True,
-            )
+            predicted, measured = memory["total_bytes"], busy.data - idle.data
+            errors.append(predicted / measured - 1)
+            cells = [name, _mib(predicted), _mib(measured), f"{errors[-1]:+.1%}"]
+            cells += [_mib(busy.with_code - idle.with_code), "", ""]
+            if memory["whole_table_bytes"] > _ALLOWED * predicted:
+                model.save(binary)
+                most = predicted - memory["table_bytes"] + memory["whole_table_bytes"]
+                saved = _measure(binary, inputs, runner, threads).data - idle.data
+                errors.append(max(0, saved / most - 1))
+                cells[-2:] = _mib(most), _mib(saved)
+            print(f"| {' | '.join(cells)} |", flush=True)
     sys.exit(any(abs(error) > _ALLOWED for error in errors))
 
 

@@ -138,7 +138,7 @@ def checked_names(option: str, names: object, of: str = "values") -> list[str]:
         isinstance(name, str) for name in names or ()
     ):
         return sorted(names) if isinstance(names, set) else list(names or ())
-    raise refusal("invalid_argument", f"{option} is {names!r}; give a list of {of}' names")
+    raise refusal("invalid_argument", f"{option} is {names!r}, but must be a list of {of}' names")
 
 
 def checked_size(option: str, size: object) -> int:

@@ -12,10 +12,10 @@ namespace {
 
 using runtime::SlotId;
 
-// A load makes graphs of the back ends' code, and a run makes plans of those. These two are fitted to what
-// benchmarks/memory.py measures, with glibc on x86-64.
+// A load makes graphs of the back ends' code, a run makes plans of those, and each thread has a stack. These
+// two are fitted to what benchmarks/memory.py measures, with glibc on x86-64.
 constexpr int64_t kHeapPerCodeByte = 53;
-constexpr int64_t kHeapPerProgram = 16 << 10;
+constexpr int64_t kBytesPerThread = 20 << 10;
 
 // Follows a run through a method's stages, for as long as their sizes are known.
 class FootprintWalk {
@@ -36,7 +36,7 @@ class FootprintWalk {
     for (const runtime::BackendContext& entry : program_.spec().contexts) add_context(*entry.context);
     result_.weights += program_.weight_bytes() - result_.whole_tables;
     result_.tables = std::min(result_.tables, result_.whole_tables);
-    result_.bookkeeping += kHeapPerProgram;
+    result_.bookkeeping += kBytesPerThread * threads_;
     return std::move(result_);
   }
 

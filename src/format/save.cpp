@@ -1,7 +1,6 @@
 #include "format/save.h"
 
 #include <algorithm>
-#include <array>
 #include <list>
 #include <map>
 
@@ -57,7 +56,8 @@ class Layout {
 
   /// Gives `write` the whole binary, in order and in pieces, of which none crosses a multiple of kPieceBytes.
   void emit(const std::function<void(Bytes)>& write) const {
-    static constexpr std::array<std::byte, kSectionAlignment> kPadding{};
+    // A constant would add its zeros to the library.
+    const std::vector<std::byte> padding(kSectionAlignment);
     int64_t at = 0;
     const auto put = [&](Bytes bytes) {
       while (!bytes.empty()) {
@@ -71,7 +71,7 @@ class Layout {
     put(structure_);
     const int64_t start = round_up(at, kSectionAlignment);
     for (const auto& [offset, bytes] : runs_) {
-      put(Bytes(kPadding).first(start + offset - at));
+      put(Bytes(padding).first(start + offset - at));
       put(bytes);
     }
   }

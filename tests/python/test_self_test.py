@@ -15,6 +15,8 @@ from small_models import BLOCK, BLOCK_WEIGHTS, LAYER, LAYER_WEIGHT, random, save
 ROOT = Path(__file__).parents[2]
 NPU = "reference:name=npu"
 SOURCE = serialized(BLOCK, **BLOCK_WEIGHTS)
+# Deep enough for bf16 to round it.
+DEEP = "(float[4,64] x) => (y) { y = MatMul(x, w) }"
 
 
 def failure(work, code):
@@ -131,7 +133,7 @@ QUANTIZED_WEIGHTS = {
 @pytest.mark.parametrize(
     ("source", "options"),
     [
-        (SOURCE, {"precision": "bf16"}),
+        (serialized(DEEP, w=random(64, 16)), {"precision": "bf16"}),
         (serialized(QUANTIZED, **QUANTIZED_WEIGHTS), {}),
         (serialized(QUANTIZED, **QUANTIZED_WEIGHTS), {"backends": [NPU]}),
         (
@@ -151,7 +153,7 @@ def test_the_tolerance_suits_the_precision_and_still_catches_a_fault(source, opt
 
 
 def test_the_compile_fails_if_the_test_does(command):
-    save(BLOCK, **BLOCK_WEIGHTS)
+    save(DEEP, w=random(64, 16))
     words = ["compile", "model.onnx", "-o", "a.sprat", "--precision", "bf16", "--self-test"]
     said = command(*words, "--self-test-tolerance", "1e-5", status=1).err
     assert 'output "y"' in said

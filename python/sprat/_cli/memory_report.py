@@ -9,10 +9,9 @@ if TYPE_CHECKING:
 
 
 def show_memory(memory: "Memory", threads: int, backends: set[str]) -> None:
-    whole_tables = units.byte_size(memory["whole_table_bytes"])
     rows = [
         ("weights", memory["weight_bytes"], ""),
-        ("tables", memory["table_bytes"], f"for scattered rows; {whole_tables} once all are read"),
+        ("tables", memory["table_bytes"], "the pages of one run's rows, if those are scattered"),
         ("arena", memory["arena_bytes"], "with the kernels' scratch"),
         ("inputs", memory["input_bytes"], ""),
         ("outputs", memory["output_bytes"], ""),
@@ -24,6 +23,9 @@ def show_memory(memory: "Memory", threads: int, backends: set[str]) -> None:
     rows = [row for row in rows if row[1] or (row[0] == "tables" and memory["whole_table_bytes"])]
     why_more = memory["why_more"]
     rows.append(("at least" if why_more else "total", memory["total_bytes"], ""))
+    if unread := memory["whole_table_bytes"] - memory["table_bytes"]:
+        when = "after many runs, or at once on huge pages"
+        rows.append(("with whole tables", memory["total_bytes"] + unread, when))
     terminal.heading(f"Memory of a run ({units.counted(threads, 'thread')})")
     terminal.table([[name, units.byte_size(size), note] for name, size, note in rows], right=[1])
     if why_more:
