@@ -7,19 +7,13 @@
 
 #include "base/arithmetic.h"
 #include "base/log.h"
+#include "compiler/tolerance.h"
 
 namespace sprat::compiler {
 namespace {
 
-// Several times what sound back ends differ by, and well below what a wrong kernel does: see
-// docs/binaries.md.
-constexpr double kFloat32Tolerance = 1e-3;
-constexpr double kSixteenBitTolerance = 0.1;
-constexpr double kQuantizedTolerance = 0.25;
 // The first that the model takes. 2 comes first, since along an axis of 1 nothing can be mixed up.
 constexpr std::array<int64_t, 6> kOpenSizes = {2, 1, 8, 32, 64, 224};
-// Beyond this a number is a mask's, and says nothing of the others' size.
-constexpr double kSmallestMask = 1e30;
 
 // Floats are about standard normal, and bytes take any value. Other integers are 0 or 1, which suit masks and
 // any table's indices. The library's distributions are not used, as they differ between systems.
@@ -99,55 +93,11 @@ std::vector<ir::Tensor> sample_inputs(const runtime::Signature& signature,
   return inputs;
 }
 
-struct Spread {
-  int64_t finite = 0;
-  double mean = 0;
-  double root_mean_square = 0;
-};
-
-Spread spread_of(const ir::Tensor& tensor) {
-  Spread spread;
-  double counted = 0;
+bool has_finite_element(const ir::Tensor& tensor) {
   for (int64_t i = 0, count = tensor.size(); i < count; ++i) {
-    const double value = tensor.number_at(i);
-    spread.finite += std::isfinite(value) ? 1 : 0;
-    if (!(std::abs(value) < kSmallestMask)) continue;
-    ++counted;
-    spread.mean += value;
-    spread.root_mean_square += value * value;
+    if (std::isfinite(tensor.number_at(i))) return true;
   }
-  spread.mean /= std::max(counted, 1.0);
-  spread.root_mean_square = std::sqrt(spread.root_mean_square / std::max(counted, 1.0));
-  return spread;
-}
-
-format::Expected expectation(ir::Tensor tensor, double tolerance, bool is_quantized) {
-  const auto [finite, mean, size] = spread_of(tensor);
-  format::Expected expected = {std::move(tensor)};
-  const DType dtype = expected.tensor.dtype();
-  if (is_float(dtype)) {
-    // A sum that cancels has the error of its terms, so small elements get the allowance of a usual one.
-    expected.absolute = static_cast<float>(tolerance * (size > 0 ? size : 1));
-    expected.relative = static_cast<float>(tolerance);
-  } else if (is_quantized && is_integer(dtype) && size_of(dtype) <= 2) {
-    // Steps from a zero point, which lies anywhere.
-    const double deviation = std::sqrt(std::max(0.0, size * size - mean * mean));
-    expected.absolute = static_cast<float>(1 + 2 * tolerance * deviation);
-  } else {
-    // Indices and truths have no near miss, but a close call may go either way.
-    expected.strays = static_cast<int64_t>(std::min(tolerance, 1.0) * static_cast<double>(finite));
-  }
-  return expected;
-}
-
-double tolerance_for(Coarseness coarseness, const LoadOptions& options) {
-  if (options.self_test_tolerance > 0) return options.self_test_tolerance;
-  if (coarseness == Coarseness::quantized) return kQuantizedTolerance;
-  const auto is_npu = [](const std::string& name) { return name.substr(0, name.find(':')) == "qnn"; };
-  const bool is_narrow = coarseness == Coarseness::sixteen_bits ||
-                         options.precision != backend::Precision::fp32 ||
-                         std::ranges::any_of(options.backends, is_npu);
-  return is_narrow ? kSixteenBitTolerance : kFloat32Tolerance;
+  return false;
 }
 
 class Sampler {
@@ -158,6 +108,7 @@ class Sampler {
         program_(oracle_.program()),
         pool_(oracle_.threads()),
         runner_(*program_, pool_),
+        echo_runner_(*program_, pool_),
         options_(options) {}
 
   std::vector<format::Sample> run() && {
@@ -197,23 +148,47 @@ class Sampler {
     return obstacle;
   }
 
-  void expect(format::Sample& sample, std::vector<ir::Tensor> results) const {
-    const runtime::Method& method = program_->spec().methods[sample.method];
-    Coarseness coarseness = oracle_.method(method.name).report().coarseness;
+  Coarseness coarseness_on_device(const runtime::Method& method) const {
+    const auto is_npu = [](const std::string& name) { return name.substr(0, name.find(':')) == "qnn"; };
+    const bool is_narrow =
+        options_.precision != backend::Precision::fp32 || std::ranges::any_of(options_.backends, is_npu);
+    Coarseness coarseness = is_narrow ? Coarseness::sixteen_bits : Coarseness::float32;
     // What one method rounds, the state brings to the others.
     for (const runtime::Method& other : program_->spec().methods) {
-      if (method.has_state() && other.has_state())
+      if (&other == &method || (method.has_state() && other.has_state()))
         coarseness = std::max(coarseness, oracle_.method(other.name).report().coarseness);
     }
+    return coarseness;
+  }
+
+  // The results of jittered inputs, or none if the model refuses those.
+  std::vector<ir::Tensor> echoes_of(format::Sample sample, Coarseness coarseness) {
+    for (ir::Tensor& input : sample.inputs) input = jittered(input, coarseness);
+    try {
+      return echo_runner_.run(sample);
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::invalid_input) throw;
+      return {};
+    }
+  }
+
+  void expect(format::Sample& sample, std::vector<ir::Tensor> results) {
+    const runtime::Method& method = program_->spec().methods[sample.method];
+    const std::vector<runtime::TensorSpec>& outputs = method.signature.outputs();
+    const Coarseness coarseness = coarseness_on_device(method);
+    const bool is_given = options_.self_test_tolerance > 0;
+    const double tolerance = is_given ? options_.self_test_tolerance : usual_tolerance(coarseness);
+    const std::vector<ir::Tensor> echoes = is_given || coarseness == Coarseness::float32
+                                               ? std::vector<ir::Tensor>()
+                                               : echoes_of(sample, coarseness);
     for (size_t i = 0; i < results.size(); ++i) {
-      if (i < method.signature.outputs().size() && results[i].size() > 0 &&
-          spread_of(results[i]).finite == 0) {
-        log_message(LogLevel::warning, cat("the self-test proves little of the output ",
-                                           in_quotes(method.signature.outputs()[i].name),
-                                           ", which has no finite element; give it real inputs"));
+      if (i < outputs.size() && results[i].size() > 0 && !has_finite_element(results[i])) {
+        log_message(LogLevel::warning,
+                    cat("the self-test proves little of the output ", in_quotes(outputs[i].name),
+                        ", which has no finite element; give it real inputs"));
       }
-      sample.results.push_back(expectation(std::move(results[i]), tolerance_for(coarseness, options_),
-                                           coarseness == Coarseness::quantized));
+      const ir::Tensor* echo = echoes.empty() ? nullptr : &echoes[i];
+      sample.results.push_back(expectation(std::move(results[i]), echo, tolerance, coarseness));
     }
   }
 
@@ -222,6 +197,8 @@ class Sampler {
   std::shared_ptr<const runtime::Program> program_;
   ThreadPool pool_;
   format::SampleRunner runner_;
+  /// Apart, for its own state.
+  format::SampleRunner echo_runner_;
   const LoadOptions& options_;
   std::vector<format::Sample> samples_;
 };

@@ -1,4 +1,4 @@
-// Making a self-test: its inputs, the results to expect, and how close is close enough.
+// Making a self-test: its inputs, and the results to expect.
 #pragma once
 
 #include <span>

@@ -152,6 +152,15 @@ def test_the_tolerance_suits_the_precision_and_still_catches_a_fault(source, opt
     failure(sprat.load(spoiled(data)).self_test, "self_test_failed")
 
 
+def test_a_model_that_amplifies_rounding_gets_room_for_that():
+    graph = "(float[64,64] x) => (y) { s = MatMul(x, w)  y = Sin(s) }"
+    source = serialized(graph, w=random(64, 64, seed=1) * 4)
+    strict = {"precision": "bf16", "self_test": True, "self_test_tolerance": 0.1}
+    failure(lambda: sprat.load(source, **strict), "self_test_failed")
+    data = sprat.load(source, precision="bf16", self_test=True).to_bytes()
+    failure(sprat.load(spoiled(data)).self_test, "self_test_failed")
+
+
 def test_the_compile_fails_if_the_test_does(command):
     save(DEEP, w=random(64, 16))
     words = ["compile", "model.onnx", "-o", "a.sprat", "--precision", "bf16", "--self-test"]
