@@ -209,7 +209,7 @@ def test_linear_layers_that_share_a_dynamic_quantise_go_together(split):
 
 def test_inspect_shows_parts_refusals_edges_and_ranks(inspect):
     shown = inspect("--size", "batch=4", "--nodes").out
-    assert "highest rank    2 as imported, 2 after compiling" in shown
+    assert "highest rank  2 as imported, 2 after compiling" in shown
     assert shown[shown.index("Parts") :].splitlines() == [
         "Parts (3)",
         "  0  npu  2 nodes  first to active",
