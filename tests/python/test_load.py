@@ -30,7 +30,15 @@ def test_public_names_are_pinned():
     ]
     method, model = ({n for n in dir(kind) if n[0] != "_"} for kind in (sprat.Method, sprat.Model))
     assert method == {"inputs", "outputs", "run", "run_async", "statistics"}
-    assert model == method | {"close", "methods", "new_state", "save", "to_bytes", "trim"}
+    assert model == method | {
+        "close",
+        "methods",
+        "new_state",
+        "save",
+        "self_test",
+        "to_bytes",
+        "trim",
+    }
 
 
 def test_version_is_the_projects():
