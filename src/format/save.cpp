@@ -1,7 +1,6 @@
 #include "format/save.h"
 
 #include <algorithm>
-#include <array>
 #include <list>
 #include <map>
 
@@ -46,6 +45,10 @@ class Layout {
           {entry.backend, entry.configuration, add_context(*entry.context, callers[i])});
       if (entry.fallback) structure.contexts.back().fallback = add_context(*entry.fallback, callers[i]);
     }
+    if (spec.self_test && !spec.is_self_test_provided) {
+      samples_ = spec.self_test();
+      structure.self_test = add_store({{samples_->bytes()}});
+    }
     structure_ = write_structure(structure);
   }
 
@@ -53,7 +56,8 @@ class Layout {
 
   /// Gives `write` the whole binary, in order and in pieces, of which none crosses a multiple of kPieceBytes.
   void emit(const std::function<void(Bytes)>& write) const {
-    static constexpr std::array<std::byte, kSectionAlignment> kPadding{};
+    // A constant would add its zeros to the library.
+    const std::vector<std::byte> padding(kSectionAlignment);
     int64_t at = 0;
     const auto put = [&](Bytes bytes) {
       while (!bytes.empty()) {
@@ -67,7 +71,7 @@ class Layout {
     put(structure_);
     const int64_t start = round_up(at, kSectionAlignment);
     for (const auto& [offset, bytes] : runs_) {
-      put(Bytes(kPadding).first(start + offset - at));
+      put(Bytes(padding).first(start + offset - at));
       put(bytes);
     }
   }
@@ -129,6 +133,7 @@ class Layout {
   }
 
   std::list<backend::SavedContext> saved_;
+  std::shared_ptr<const Storage> samples_;
   std::vector<std::byte> structure_;
   /// The weights, by their offsets from the first section.
   std::vector<std::pair<int64_t, Bytes>> runs_;
