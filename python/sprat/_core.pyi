@@ -208,7 +208,7 @@ class Call:
     def end(self) -> None: ...
 
 class State:
-    def __init__(self, model: Model) -> None: ...
+    def __init__(self, model: Model, /) -> None: ...
     @property
     def tensors(self) -> list[_Port]: ...
     def reset(self) -> None: ...
@@ -252,6 +252,7 @@ class Model:
 # A port's name, its position among the method's inputs or outputs, and the size that it indexes.
 _QnnPort: TypeAlias = tuple[str, int | None, int]
 
+@type_check_only
 class QnnGraph(TypedDict):
     name: str
     operators: dict[str, int]
@@ -261,6 +262,7 @@ class QnnGraph(TypedDict):
     inputs: list[_QnnPort]
     outputs: list[_QnnPort]
 
+@type_check_only
 class QnnBinary(TypedDict):
     bytes: bytes
     graphs: list[QnnGraph]

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
+from sprat._compile import checked_names
 from sprat._errors import refusal
 from sprat._groups_file import read_groups
 
@@ -26,7 +27,9 @@ def placement_of(
         "groups": _groups(groups),
         "pins": _rules("pin", pin),
         "exclusions": _rules("exclude", exclude),
-        "kept_in_fp32": [(nodes, "keep_fp32") for nodes in _kept_in_fp32(keep_fp32)],
+        "kept_in_fp32": [
+            (nodes, "keep_fp32") for nodes in checked_names("keep_fp32", keep_fp32, "nodes")
+        ],
         "keep_small_parts": bool(keep_small_parts),
     }
 
@@ -63,12 +66,6 @@ def _rules(argument: str, rules: object) -> list["_Rule"]:
             return [((nodes, argument), name) for nodes, names in lists.items() for name in names]
     message = f'{argument} must map node names to back ends, as in {{"head/*": "cpu"}}'
     raise refusal("invalid_argument", message)
-
-
-def _kept_in_fp32(names: object) -> list[str]:
-    if isinstance(names, list | tuple | set | None) and _are_names(names or ()):
-        return sorted(names or ())
-    raise refusal("invalid_argument", 'keep_fp32 must be a list of node names, as in ["head/*"]')
 
 
 def _are_names(names: object) -> bool:

@@ -110,6 +110,10 @@ class Part {
   /// An input whose bytes are the first of this output's. A run may give the two one address, and the part
   /// then writes only the rest.
   virtual std::optional<size_t> input_extended_by(size_t /*output*/) const { return std::nullopt; }
+  /// How much of Context::table_bytes a run with these sizes is expected to read.
+  virtual int64_t table_bytes(const ir::Bindings& /*sizes*/) const { return 0; }
+  /// The memory of its device that a run with these sizes works in, weights aside.
+  virtual int64_t device_bytes(const ir::Bindings& /*sizes*/) const { return 0; }
 };
 
 /// A run of constant bytes, in whatever layout the back end reads.
@@ -134,6 +138,10 @@ class Context {
   /// In the order in which they were compiled.
   virtual const Part& part(size_t index) const = 0;
   virtual int64_t weight_bytes() const = 0;
+  /// Of those, the tables of which a run reads only some rows.
+  virtual int64_t table_bytes() const { return 0; }
+  /// If its device holds the weights in the host's place: those of the parts that have been bound.
+  virtual std::optional<int64_t> device_weight_bytes() const { return std::nullopt; }
   /// Frees the working memory that its device keeps between runs.
   virtual void trim() const {}
   /// The same parts give the same bytes, whether they were compiled or loaded.

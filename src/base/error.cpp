@@ -20,6 +20,7 @@ std::string_view to_string(ErrorCode code) {
     case ErrorCode::aborted: return "aborted";
     case ErrorCode::timed_out: return "timed_out";
     case ErrorCode::device_failed: return "device_failed";
+    case ErrorCode::self_test_failed: return "self_test_failed";
   }
   internal_error("unknown error code");
 }

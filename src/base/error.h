@@ -27,6 +27,7 @@ enum class ErrorCode {
   aborted,
   timed_out,
   device_failed,
+  self_test_failed,
 };
 
 std::string_view to_string(ErrorCode code);

@@ -21,7 +21,7 @@ DOCS = Path(__file__).parents[2] / "docs"
 
 # Any other command is tried as `NAME model.onnx`.
 SPECIAL_LINES = [
-    "compile model.onnx -o out.sprat",
+    "compile model.onnx -o out.sprat --size batch=2",
     "devices",
     "optimize model.onnx -o out.onnx",
     "quantize model.onnx -o out.onnx --calibration samples",

@@ -10,17 +10,18 @@ from sprat import _core, binary
 from sprat._calls import begin, finish
 from sprat._cli import options, terminal, units
 from sprat._cli.binary_report import binary_as_json, show_binary
-from sprat._cli.dynamic_sizes import DynamicSizes, fixed_shapes
+from sprat._cli.dynamic_sizes import DynamicSizes
 from sprat._cli.inputs import gather_inputs
-from sprat._cli.loading import backend_names, placement_from
+from sprat._cli.loading import backend_names, placement_from, shapes_for
 from sprat._cli.picture_inputs import PictureOptions
 from sprat._cli.tensor_files import read_tensor_file
 from sprat._compile import MAIN_METHOD, checked_size
 from sprat._core import Error
 from sprat._element_types import Array, is_bfloat16
 from sprat._errors import refusal
-from sprat._files import replacing
+from sprat._files import is_part_of, replacing
 from sprat._forms import is_carried
+from sprat._hub import local_path
 from sprat._load import LoadOptions, loading
 from sprat._method import specs_of
 from sprat._model import Model
@@ -40,7 +41,9 @@ def compile_models(
     models: Annotated[
         list[str],
         typer.Argument(
-            metavar="[METHOD=]MODEL...", help="ONNX files, each a method.", show_default=False
+            metavar="[METHOD=]MODEL...",
+            help="ONNX files, each a method: paths, or hf://OWNER/REPO/FILE.",
+            show_default=False,
         ),
     ],
     output: Annotated[
@@ -127,7 +130,9 @@ def compile_models(
     else:
         _check_apart_from(sources, output)
     fixed = {
-        method: fixed_shapes(path, _for(method, sizes, sources), _for(method, shapes, sources))
+        method: shapes_for(
+            backends, path, _for(method, sizes, sources), _for(method, shapes, sources)
+        )
         for method, path in sources.items()
     }
     known = {method: dict(map(_value, _for(method, values, sources))) for method in sources}
@@ -187,8 +192,7 @@ def _write_for_qnn(model: Model, file_format: Format, output: Path, as_json: boo
 
 
 def _check_apart_from(sources: dict[str, Path], output: Path) -> None:
-    files = (Path(file) for path in sources.values() for file in _core.files_of(str(path)))
-    if output.exists() and any(file.exists() and output.samefile(file) for file in files):
+    if output.exists() and any(is_part_of(output, path) for path in sources.values()):
         raise refusal(
             "io", f"{output}: that is a model, or its external data; write to another file"
         )
@@ -203,7 +207,7 @@ def _sources(arguments: list[str]) -> dict[str, Path]:
         if method in sources:
             message = f'two methods are called "{method}"; name each, as in encoder=FILE'
             raise terminal.usage_error("MODEL", message)
-        sources[method] = Path(path)
+        sources[method] = local_path(path)
     return sources
 
 

@@ -93,6 +93,13 @@ Weights::Location Weights::place(const ir::Tensor& constant, const WeightLayout&
   return location;
 }
 
+int64_t Weights::bytes() const {
+  const std::lock_guard lock(mutex_);
+  int64_t total = 0;
+  for (const Block& block : blocks_) total += block.bytes;
+  return total;
+}
+
 Range Weights::resident(size_t number) {
   const std::lock_guard lock(mutex_);
   Block& block = blocks_[number];

@@ -39,6 +39,8 @@ class Weights {
   Location place(const ir::Tensor& constant, const WeightLayout& layout);
   /// Uploads the block unless the device has it, and keeps it there from now on. The caller holds a Use.
   Range resident(size_t block);
+  /// Of all that has been placed.
+  int64_t bytes() const;
 
  private:
   struct Member {
@@ -55,7 +57,7 @@ class Weights {
   Buffer upload(const Block& block);
 
   Gpu& gpu_;
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
   std::map<std::pair<const std::byte*, ir::Ints>, Location> locations_;
   std::deque<Block> blocks_;
 };
