@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from sprat._compile import Recipe
 from sprat._provider import Callbacks
 from sprat._records import Records, RunRecord
+from sprat._verdict import Request, Verdict
 
 # A name, NumPy's name for the element type, and a shape. None is for what the first run decides.
 _Port: TypeAlias = tuple[str, str | None, list[int | str] | None, str]
@@ -328,3 +329,10 @@ def optimize_file(
     largest_file: int | None,
 ) -> OptimizeReport:
     """A model of more than `largest_file` bytes has its weights in a file beside it."""
+
+def verify(
+    recipe: Recipe, loaded: Method, inputs: dict[str, NDArray[Any]], request: Request, call: Call
+) -> tuple[Verdict, bytes, dict[str, NDArray[Any]]]:
+    """With the smallest model that shows a fault, which may be empty, and its inputs."""
+
+def with_all_exposed(path: str) -> bytes: ...

@@ -7,7 +7,15 @@ from typing import Literal, TypeAlias, TypedDict
 from sprat._element_types import Array
 
 Cause: TypeAlias = Literal[
-    "none", "rounding", "pass", "kernel", "overflow", "precision", "sensitivity", "meaning", "unknown"
+    "none",
+    "rounding",
+    "pass",
+    "kernel",
+    "overflow",
+    "precision",
+    "sensitivity",
+    "meaning",
+    "unknown",
 ]
 
 

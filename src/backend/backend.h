@@ -185,6 +185,8 @@ class Backend {
   virtual std::string stored_configuration() const { return configuration(); }
   virtual Limits limits() const = 0;
   virtual Overhead overhead() const { return {}; }
+  /// Whether it would hold float32 tensors in float16, with that type's range.
+  virtual bool holds_halves(Precision /*precision*/) const { return false; }
 
   /// Why it will not run this node, or nothing if it will. A refused composite is offered again in pieces.
   virtual std::optional<std::string> refusal(const ir::Node& node) const = 0;

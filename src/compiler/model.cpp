@@ -279,7 +279,8 @@ void Model::compile_methods(std::vector<MethodSource> sources, const LoadOptions
   const std::vector<StateUse> state =
       ties.empty() ? std::vector<StateUse>(sources.size()) : state_uses(sources, imports, facts);
   stopwatch.lap("import");
-  target->wishes = partition::Wishes(options.placement, std::exchange(node_names, {}), target->backends);
+  target->wishes = partition::Wishes(options.placement, std::exchange(node_names, {}), target->backends,
+                                     options.precision);
 
   Compilation compilation(*target, options.profile);
   std::vector<Report> reports(sources.size());

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "backend/halves.h"
 #include "diagnose/layers.h"
 #include "diagnose/shrink.h"
 #include "diagnose/stand_in.h"
@@ -117,8 +116,8 @@ Cause cause_on_backend(const Trials& trials, const LoadOptions& options, const b
   full.precision = backend::Precision::fp32;
   const bool is_narrowed = options.precision != backend::Precision::fp32;
   const bool comes_of_narrowing = is_narrowed && !trials.fault(blame.nodes, full);
-  if (!comes_of_narrowing && !backend::holds_halves(backend, backend::Precision::fp32)) return Cause::kernel;
-  if (backend::holds_halves(backend, options.precision) &&
+  if (!comes_of_narrowing && !backend.holds_halves(backend::Precision::fp32)) return Cause::kernel;
+  if (backend.holds_halves(options.precision) &&
       (blame_range(trials, blame) || !std::isfinite(blame.fault.shown.difference.actual)))
     return Cause::overflow;
   // Where there is no fp32 to try, rounding is told from a fault by how many nodes it takes to show.

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "backend/halves.h"
 #include "diagnose/shrink.h"
 
 namespace sprat::diagnose {
@@ -35,18 +34,11 @@ Nodes by_promise(const Trials& trials, const Blame& blame, std::span<const Layer
 std::optional<Remedy> find_remedy(const Trials& trials, compiler::LoadOptions options, const Blame& blame,
                                   std::span<const LayerError> layers, const Agrees& agrees) {
   Remedy remedy;
-  remedy.adds_cpu = backend::holds_halves(*options.devices.back(), options.precision);
+  remedy.adds_cpu = options.devices.back()->holds_halves(options.precision);
   if (remedy.adds_cpu) options.backends.emplace_back("cpu");
   const Property helps = [&](const Nodes& kept) {
     compiler::LoadOptions trying = options;
-    for (const size_t node : kept) {
-      trying.placement.kept_in_fp32.push_back({trials.flow().node(node).name});
-      for (const auto& device : options.devices) {
-        if (backend::holds_halves(*device, options.precision))
-          trying.placement.exclusions.push_back(
-              {{trials.flow().node(node).name}, std::string(device->name())});
-      }
-    }
+    for (const size_t node : kept) trying.placement.kept_in_fp32.push_back({trials.flow().node(node).name});
     return agrees(trying);
   };
 

@@ -13,6 +13,7 @@ class StandIn final : public backend::Backend {
   std::string_view name() const override { return real_->name(); }
   backend::Limits limits() const override { return real_->limits(); }
   backend::Overhead overhead() const override { return real_->overhead(); }
+  bool holds_halves(backend::Precision precision) const override { return real_->holds_halves(precision); }
   std::optional<std::string> refusal(const ir::Node& node) const override {
     return takes_all_ ? std::nullopt : real_->refusal(node);
   }

@@ -4,7 +4,6 @@
 #include <array>
 #include <cmath>
 
-#include "backend/halves.h"
 #include "base/signal.h"
 #include "devices/named_backends.h"
 #include "diagnose/layers.h"
@@ -35,8 +34,8 @@ LoadOptions with_devices(LoadOptions options) {
 }
 
 bool uses_halves(const LoadOptions& options) {
-  return std::ranges::any_of(
-      options.devices, [&](const auto& device) { return backend::holds_halves(*device, options.precision); });
+  return std::ranges::any_of(options.devices,
+                             [&](const auto& device) { return device->holds_halves(options.precision); });
 }
 
 double default_tolerance(const LoadOptions& options, const Truth& truth) {

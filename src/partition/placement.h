@@ -31,7 +31,7 @@ struct Placement {
   std::vector<NodeRule> pins;
   /// These nodes do not run on that back end.
   std::vector<NodeRule> exclusions;
-  /// The products of these nodes are not rounded to bfloat16.
+  /// The products of these nodes are not rounded to bfloat16, and no back end that holds float16 gets them.
   std::vector<NodePattern> kept_in_fp32;
   /// Delegates even the parts that are too small to repay their transfers.
   bool keep_small_parts = false;

@@ -23,7 +23,7 @@ const Rule* Wish::exclusion_from(size_t backend) const {
 }
 
 Wishes::Wishes(const Placement& placement, std::span<const std::string> node_names,
-               backend::Backends backends)
+               backend::Backends backends, backend::Precision precision)
     : keep_small_parts_(placement.keep_small_parts) {
   if (placement.groups.empty() && placement.pins.empty() && placement.exclusions.empty() &&
       placement.kept_in_fp32.empty())
@@ -49,7 +49,13 @@ Wishes::Wishes(const Placement& placement, std::span<const std::string> node_nam
     }
     group_names_.push_back(group.name);
   }
-  for (const NodeRule& exclusion : placement.exclusions) {
+  std::vector<NodeRule> exclusions = placement.exclusions;
+  for (size_t i = 0; i < backends.size(); ++i) {
+    if (!backends[i]->holds_halves(precision)) continue;
+    for (const NodePattern& pattern : placement.kept_in_fp32)
+      exclusions.push_back({pattern, backend_names_[i]});
+  }
+  for (const NodeRule& exclusion : exclusions) {
     const Rule rule = add_rule(exclusion);
     for (const size_t name : index.matches(exclusion.nodes)) add_exclusion(wishes[name], rule);
   }

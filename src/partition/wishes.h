@@ -41,7 +41,8 @@ class Wishes {
   /// `node_names` are those of the source models of all methods, with the nodes that were folded away.
   /// Throws invalid_argument, with the pattern's place, for a pattern that matches no node, a back end that
   /// is not among `backends`, and rules that contradict each other.
-  Wishes(const Placement& placement, std::span<const std::string> node_names, backend::Backends backends);
+  Wishes(const Placement& placement, std::span<const std::string> node_names, backend::Backends backends,
+         backend::Precision precision = backend::Precision::fp32);
 
   bool name_nodes() const { return !by_name_.empty(); }
   bool has_rules() const { return !places_.empty(); }

@@ -43,7 +43,13 @@ def test_a_sound_model_agrees(command):
     assert command("verify", "model.onnx").out.startswith("The outputs agree with the reference.")
     verdict = verdict_of(command, "model.onnx", "--layers", "-o", "fault.onnx")
     assert (verdict["agrees"], verdict["cause"], verdict["fault"]) == (True, "none", None)
-    assert [each["node"] for each in verdict["layers"]] == ["first", "active", "curved", "second", "y"]
+    assert [each["node"] for each in verdict["layers"]] == [
+        "first",
+        "active",
+        "curved",
+        "second",
+        "y",
+    ]
     assert max(each["total"] for each in verdict["layers"]) < 1e-5
     assert not Path("fault.onnx").exists()
 
@@ -85,7 +91,13 @@ def test_the_advice_adds_the_cpu_where_nothing_else_has_fp32(command):
 
 def test_a_subgraph_holds_its_external_weights(command):
     Path("big").mkdir()
-    onnx.save(parse(LOUD, **LOUD_WEIGHTS), "big/model.onnx", save_as_external_data=True, location="data", size_threshold=0)
+    onnx.save(
+        parse(LOUD, **LOUD_WEIGHTS),
+        "big/model.onnx",
+        save_as_external_data=True,
+        location="data",
+        size_threshold=0,
+    )
     command("verify", "big/model.onnx", *IN_HALVES["vulkan"], "-o", "fault.onnx", status=1)
     weights = {each.name: each for each in onnx.load("fault.onnx").graph.initializer}
     np.testing.assert_array_equal(onnx.numpy_helper.to_array(weights["loud"]), LOUD_WEIGHTS["loud"])
@@ -100,7 +112,9 @@ def test_rounding_to_bfloat16_is_traced_to_the_product_that_needs_fp32(command):
         [tender] y = MatMul(lifted, differences)
     }"""
     differences = np.eye(64, dtype=np.float32) - np.roll(np.eye(64, dtype=np.float32), 1, 0)
-    save(graph, w=random(64, 64) / 8, high=np.full((8, 64), 300, np.float32), differences=differences)
+    save(
+        graph, w=random(64, 64) / 8, high=np.full((8, 64), 300, np.float32), differences=differences
+    )
     verdict = verdict_of(command, "model.onnx", "--precision", "bf16", status=1)
     assert (verdict["cause"], verdict["fault"]["node"]) == ("precision", "tender")
     assert verdict["remedy"]["keep_fp32"] == ["tender"]

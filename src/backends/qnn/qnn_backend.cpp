@@ -19,6 +19,7 @@ class NpuBackend final : public backend::Backend {
   std::string configuration() const override { return to_string(options_); }
   std::string stored_configuration() const override { return to_string(stored(options_)); }
   backend::Limits limits() const override { return {.channels_last = true, .max_rank = kHighestRank}; }
+  bool holds_halves(backend::Precision /*precision*/) const override { return true; }
   backend::Overhead overhead() const override { return kCall; }
 
   std::optional<std::string> refusal(const ir::Node& node) const override {

@@ -108,7 +108,8 @@ def verify(
         request = Request(values, tolerance, bool(layers or html), bool(output), terminal.progress)
         recipe = recipe_of(model, loaded.options, placement)
         verdict, subgraph, subgraph_inputs = finish(
-            begin(), lambda call: _core.verify(recipe, loaded.native, as_bits(inputs), request, call)
+            begin(),
+            lambda call: _core.verify(recipe, loaded.native, as_bits(inputs), request, call),
         )
 
     findings = wording.findings(verdict, truth)
@@ -128,7 +129,11 @@ def verify(
 
 
 def _check_options(
-    model: Path, has_two_truths: bool, tolerance: float | None, output: Path | None, html: Path | None
+    model: Path,
+    has_two_truths: bool,
+    tolerance: float | None,
+    output: Path | None,
+    html: Path | None,
 ) -> None:
     if has_two_truths:
         raise terminal.usage_error("--against", "give either this or --expect")

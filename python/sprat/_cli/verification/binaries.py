@@ -19,7 +19,10 @@ def verify_binary(
         terminal.say(whole)
     share = None
     if summary.has_self_test:
-        with terminal.working("Testing"), sprat.load(path, backends=backends, threads=threads) as model:
+        with (
+            terminal.working("Testing"),
+            sprat.load(path, backends=backends, threads=threads) as model,
+        ):
             share = model.self_test()
     if as_json:
         terminal.print_json({**binary_as_json(summary), "self_test_error_share": share})

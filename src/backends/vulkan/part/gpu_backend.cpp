@@ -23,6 +23,9 @@ class GpuBackend final : public Backend {
   std::string stored_configuration() const override { return to_string(Options{.name = options_.name}); }
   backend::Limits limits() const override { return {.channels_last = true, .widen_halves = true}; }
   backend::Overhead overhead() const override { return kRoundTrip; }
+  bool holds_halves(backend::Precision precision) const override {
+    return precision == backend::Precision::fp16;
+  }
   std::optional<std::string> refusal(const ir::Node& node) const override { return refusal_of(node); }
 
   std::unique_ptr<const backend::Context> compile(std::vector<ir::Graph> parts, ThreadPool& /*pool*/,
