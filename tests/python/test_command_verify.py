@@ -12,6 +12,7 @@ from differential.compare import random_graph
 from onnx_cases.case import onnx_runtime
 from onnx_cases.case import parse as parse_case
 from small_models import BLOCK, BLOCK_WEIGHTS, LAYER, LAYER_WEIGHT, layer, parse, random, save
+from sprat._cli.app import main
 from sprat._cli.verification import expected
 from test_onnx_graphs import CASES
 
@@ -64,7 +65,8 @@ def test_an_overflow_is_named_shown_again_and_mended(command, backend):
     assert (verdict["cause"], fault["node"], fault["backend"]) == ("overflow", "widen", backend)
     hidden = np.tanh(random(8, 16) @ LOUD_WEIGHTS["w1"]) @ LOUD_WEIGHTS["loud"]
     assert fault["magnitude"] == pytest.approx(np.abs(hidden).max(), rel=1e-4)
-    assert verdict["first_non_finite"]["node"] in ("widen", "narrow")
+    if backend == "vulkan":  # The NPU's emulator saturates instead.
+        assert verdict["first_non_finite"]["node"] == "narrow"
 
     subgraph = onnx.load("fault.onnx")
     onnx.checker.check_model(subgraph, full_check=True)
@@ -76,7 +78,9 @@ def test_an_overflow_is_named_shown_again_and_mended(command, backend):
     assert (repeated["cause"], repeated["fault"]["node"]) == ("overflow", "widen")
     command("verify", *again)
 
-    assert verdict["remedy"] == {"keep_fp32": ["widen", "narrow"], "adds_cpu": False}
+    # A GPU reads the inputs of its part in float32.
+    kept = ["widen"] if backend == "vulkan" else ["widen", "narrow"]
+    assert verdict["remedy"] == {"keep_fp32": kept, "adds_cpu": False}
     text = command("verify", *line, status=1).out
     assert text.startswith(f'MatMul "widen" overflows on {backend}: values reach ')
     advice = text.partition("within the tolerance with: ")[2].splitlines()[0]
@@ -86,7 +90,7 @@ def test_an_overflow_is_named_shown_again_and_mended(command, backend):
 def test_the_advice_adds_the_cpu_where_nothing_else_has_fp32(command):
     save(LOUD, **LOUD_WEIGHTS)
     text = command("verify", "model.onnx", "--backends", "vulkan", "--precision", "fp16", status=1)
-    assert "--keep-fp32=narrow, and cpu added to --backends" in text.out
+    assert "--keep-fp32=widen, and cpu added to --backends" in text.out
 
 
 def test_a_subgraph_holds_its_external_weights(command):
@@ -106,14 +110,18 @@ def test_a_subgraph_holds_its_external_weights(command):
 
 def test_rounding_to_bfloat16_is_traced_to_the_product_that_needs_fp32(command):
     # The second product takes small differences of large numbers.
-    graph = """(float[8,64] x) => (float[8,64] y) {
+    graph = """(float[32,256] x) => (float[32,256] y) {
         [harmless] mixed = MatMul(x, w)
         [lift] lifted = Add(mixed, high)
         [tender] y = MatMul(lifted, differences)
     }"""
-    differences = np.eye(64, dtype=np.float32) - np.roll(np.eye(64, dtype=np.float32), 1, 0)
+    differences = random(256, 256, seed=1)
+    differences -= differences.mean(axis=0)
     save(
-        graph, w=random(64, 64) / 8, high=np.full((8, 64), 300, np.float32), differences=differences
+        graph,
+        w=random(256, 256) / 16,
+        high=np.full((32, 256), 300, np.float32),
+        differences=differences,
     )
     verdict = verdict_of(command, "model.onnx", "--precision", "bf16", status=1)
     assert (verdict["cause"], verdict["fault"]["node"]) == ("precision", "tender")
@@ -208,8 +216,6 @@ def test_every_kind_of_graph_can_be_taken_apart(command, name):
 
 
 def test_random_graphs_have_no_faults_and_their_least_differences_can_be_shown(folder, capsys):
-    from sprat._cli.app import main
-
     def verify(*arguments):
         with pytest.raises(SystemExit):
             main(["verify", *arguments, "--json"])
