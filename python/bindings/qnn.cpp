@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "backends/qnn/part/context.h"
+#include "call.h"
 #include "compiler/model.h"
+#include "devices/named_backends.h"
 #include "text.h"
 
 namespace sprat::python {
@@ -69,6 +71,8 @@ nb::dict qnn_binary(const compiler::Model& model) {
 
 void add_qnn(nb::module_& module) {
   module.def("set_qnn_folder", [](nb::handle folder) { qnn::set_default_folder(path_from_python(folder)); });
+  module.def(
+      "check_qnn", [] { devices::backend_named("qnn"); }, nb::call_guard<WithoutGil>());
   module.def("qnn_binary", qnn_binary);
 }
 

@@ -269,6 +269,9 @@ class QnnBinary(TypedDict):
     graphs: list[QnnGraph]
 
 def set_qnn_folder(folder: str, /) -> None: ...
+def check_qnn() -> None:
+    """Raises Error unless QNN opens."""
+
 def qnn_binary(model: Model, /) -> QnnBinary: ...
 
 class KeepWarm:

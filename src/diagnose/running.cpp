@@ -2,22 +2,9 @@
 
 #include <deque>
 
+#include "runtime/new_tensors.h"
+
 namespace sprat::diagnose {
-namespace {
-
-class NewTensors final : public runtime::OutputSink {
- public:
-  std::byte* provide(size_t output, DType dtype, std::span<const int64_t> shape, int64_t bytes) override {
-    Memory memory(bytes);
-    std::byte* elements = memory.data();
-    tensors.emplace(output, ir::Tensor(dtype, {shape.begin(), shape.end()}, std::move(memory)));
-    return elements;
-  }
-
-  std::map<size_t, ir::Tensor> tensors;
-};
-
-}  // namespace
 
 Tensors run_once(compiler::MethodSource method, const compiler::LoadOptions& options, const Tensors& known,
                  std::vector<Kernel>* kernels) {
@@ -33,7 +20,7 @@ Tensors run_once(compiler::MethodSource method, const compiler::LoadOptions& opt
     feeds.push_back({input.name, {tensor.dtype(), tensor.shape(), tensor.bytes().data()}});
     shapes[input.name] = tensor.shape();
   }
-  NewTensors sink;
+  runtime::NewTensors sink;
   main.run(feeds, sink);
   if (kernels) {
     for (const runtime::StepRecord& step : main.describe(shapes).survey.steps)
@@ -42,9 +29,8 @@ Tensors run_once(compiler::MethodSource method, const compiler::LoadOptions& opt
 
   Tensors results;
   const std::vector<runtime::TensorSpec>& outputs = main.signature().outputs();
-  for (auto& [position, tensor] : sink.tensors) {
-    if (position < outputs.size() && outputs[position].form.empty())
-      results.emplace(outputs[position].name, std::move(tensor));
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (outputs[i].form.empty()) results.emplace(outputs[i].name, sink.tensors.at(i));
   }
   return results;
 }

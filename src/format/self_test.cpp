@@ -6,27 +6,23 @@
 #include "base/signal.h"
 #include "format/validate.h"
 #include "ir/serialize.h"
+#include "runtime/new_tensors.h"
 #include "runtime/session.h"
 
 namespace sprat::format {
 namespace {
 
 // Outputs come in any order, and the state after them.
-class SampleResults final : public runtime::OutputSink {
+class SampleResults final : public runtime::NewTensors {
  public:
-  explicit SampleResults(size_t count) : tensors(count, ir::Tensor::scalar(DType::f32, 0)) {}
-
   std::byte* provide(size_t output, DType dtype, std::span<const int64_t> shape, int64_t bytes) override {
-    Memory memory(bytes);
-    std::byte* elements = memory.data();
+    std::byte* elements = NewTensors::provide(first + output, dtype, shape, bytes);
     // An element that is never written must not pass on what an earlier run left there.
     std::fill_n(elements, bytes, dtype == DType::boolean ? std::byte{0} : std::byte{0xFF});
-    tensors[first + output] = ir::Tensor(dtype, {shape.begin(), shape.end()}, std::move(memory));
     return elements;
   }
 
   size_t first = 0;
-  std::vector<ir::Tensor> tensors;
 };
 
 std::vector<host::ConstArray> arrays_of(const std::vector<ir::Tensor>& tensors) {
@@ -135,7 +131,7 @@ std::vector<ir::Tensor> SampleRunner::run(const Sample& sample) {
   const runtime::Method& method = program_->spec().methods[sample.method];
   runtime::State* state = state_ ? &*state_ : nullptr;
   if (state != nullptr && sample.resets_state) state->reset();
-  SampleResults results(result_count(method));
+  SampleResults results;
   runtime::Session(program_, pool_, method.name).run(arrays_of(sample.inputs), results, nullptr, {}, state);
   results.first = method.signature.outputs().size();
   for (size_t i = 0; state != nullptr && i < method.state_outputs.size(); ++i, ++results.first)

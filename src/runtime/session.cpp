@@ -5,23 +5,10 @@
 
 #include "base/signal.h"
 #include "runtime/frame.h"
+#include "runtime/new_tensors.h"
 
 namespace sprat::runtime {
 namespace {
-
-class NewTensors final : public OutputSink {
- public:
-  explicit NewTensors(size_t count) : tensors(count, ir::Tensor::scalar(DType::f32, 0)) {}
-
-  std::byte* provide(size_t output, DType dtype, std::span<const int64_t> shape, int64_t bytes) override {
-    Memory memory(bytes);
-    std::byte* elements = memory.data();
-    tensors[output] = ir::Tensor(dtype, {shape.begin(), shape.end()}, std::move(memory));
-    return elements;
-  }
-
-  std::vector<ir::Tensor> tensors;
-};
 
 bool prints_profiles() {
   static const bool is_asked = [] {
@@ -167,7 +154,7 @@ std::vector<ir::Tensor> Session::run(const std::vector<ir::Tensor>& inputs) {
     const ir::Tensor& tensor = aligned.emplace_back(input.aligned());
     arrays.push_back({tensor.dtype(), tensor.shape(), tensor.bytes().data()});
   }
-  NewTensors outputs(inner_->method.signature.outputs().size());
+  NewTensors outputs;
   run(arrays, outputs);
   return std::move(outputs.tensors);
 }

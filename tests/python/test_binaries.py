@@ -358,8 +358,8 @@ def test_the_command_refuses_in_words(command):
         "is no context binary" in command("compile", "model.onnx", "-o", "model.onnx", status=1).err
     )
     assert "two methods" in command("compile", "model.onnx", "model.onnx", "-o", "m", status=2).err
-    assert "model.onnx: " in command("verify", "model.onnx", status=1).err
     command("compile", "model.onnx", "-o", "m.sprat")
+    assert "verify its ONNX model" in command("verify", "m.sprat", "--layers", status=1).err
     assert "pin" in command("run", "m.sprat", "--random", "--pin", "y=cpu", status=1).err
 
 

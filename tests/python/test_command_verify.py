@@ -87,6 +87,14 @@ def test_an_overflow_is_named_shown_again_and_mended(command, backend):
     command("verify", *line, *shlex.split(advice))
 
 
+def test_the_manual_shows_what_is_printed(command):
+    save(LOUD, **LOUD_WEIGHTS)
+    printed = command("verify", "model.onnx", *IN_HALVES["vulkan"], "--html", "page.html", status=1)
+    manual = (Path(__file__).parents[2] / "docs/verify.md").read_text()
+    assert printed.out.partition("\n\n")[0] in manual
+    assert "overflows on vulkan" in Path("page.html").read_text()
+
+
 def test_the_advice_adds_the_cpu_where_nothing_else_has_fp32(command):
     save(LOUD, **LOUD_WEIGHTS)
     text = command("verify", "model.onnx", "--backends", "vulkan", "--precision", "fp16", status=1)
@@ -200,6 +208,14 @@ def test_refusals(command, with_answer, arguments, status, message):
     np.savez("others.npz", a=[1], b=[2])
     np.save("words.npy", ["a"])
     assert message in command("verify", "model.onnx", *arguments.split(), status=status).err
+
+
+def test_a_binary_runs_its_self_test(command, with_answer):
+    command("compile", "model.onnx", "-o", "plain.sprat")
+    command("compile", "model.onnx", "--self-test", "--backends", "reference", "-o", "tested.sprat")
+    assert verdict_of(command, "plain.sprat")["self_test_error_share"] is None
+    assert 0 <= verdict_of(command, "tested.sprat")["self_test_error_share"] < 0.01
+    assert "Its self-test passes" in command("verify", "tested.sprat").out
 
 
 def write_case(proto, inputs):

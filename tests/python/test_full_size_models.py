@@ -81,3 +81,11 @@ def test_benchmark_model_matches(command, name):
     with np.load(MODELS / name / catalogue.INPUTS_FILE) as archive:
         assert_matches(sprat.load(path), path, dict(archive))
     assert_all_steps_are_tuned(command, path)
+
+
+@pytest.mark.parametrize("name", [*catalogue.ARCHITECTURES, *catalogue.QUANTIZED])
+def test_verify_finds_nothing_in_a_benchmark_model(command, name):
+    catalogue.export_missing(MODELS, [name])
+    files = MODELS / name / catalogue.MODEL_FILE, "-i", MODELS / name / catalogue.INPUTS_FILE
+    cause = json.loads(command("verify", *files, "--json").out)["cause"]
+    assert cause == "none" or (cause == "rounding" and name in catalogue.QUANTIZED)

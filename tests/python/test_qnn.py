@@ -181,3 +181,14 @@ def test_a_size_that_is_left_dynamic_is_named(command):
     line = ["inspect", save(LAYER, w=LAYER_WEIGHT), "--backends", "qnn,cpu"]
     assert "pass --size batch=N" in command(*line).err
     assert "--size" not in command(*line, "--size", "batch=1").err
+
+
+def test_devices_names_the_emulator_as_one(command):
+    assert "Qualcomm's emulator, not an NPU" in command("devices").out
+
+
+def test_what_the_library_prints_does_not_spoil_json():
+    line = [sys.executable, "-m", "sprat", "devices", "--json"]
+    finished = subprocess.run(line, capture_output=True, text=True, check=True)
+    assert json.loads(finished.stdout)["qnn_obstacle"] is None
+    assert "LIBNATIVE" in finished.stderr

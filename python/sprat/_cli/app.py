@@ -1,6 +1,7 @@
 """Assembles the subcommands, and turns errors into messages and exit statuses."""
 
 import io
+import os
 import sys
 from typing import Annotated
 
@@ -65,8 +66,19 @@ def _root(
     """Compile ONNX models and run them on this machine."""
 
 
+def _keep_standard_output_for_results() -> None:
+    """What drivers print there, as QNN does, goes to standard error, or it would spoil JSON."""
+    if sys.stdout is None or sys.stderr is None or sys.stdout is not sys.__stdout__:
+        return
+    sys.stdout.flush()
+    results = os.dup(sys.stdout.fileno())
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    sys.stdout = os.fdopen(results, "w", encoding=sys.stdout.encoding, closefd=False)
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Exits with 0 when done, 1 when a model or an input is refused, and 2 on wrong usage."""
+    _keep_standard_output_for_results()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Labels come in any script.
     try:

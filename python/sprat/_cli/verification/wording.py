@@ -19,6 +19,8 @@ def findings(verdict: Verdict, truth: str) -> list[str]:
         count = units.counted(len(fault["subgraph"]), "node")
         lines.append(f"With true inputs, it takes {count} to show: {_listed(fault['subgraph'])}.")
         lines.append(_describe(fault["difference"]))
+        if all((layer["total"] or 0) <= verdict["tolerance"] for layer in verdict["layers"]):
+            lines.append("It does not show in the layers' errors, which are measured unfused.")
     if found := verdict["first_non_finite"]:
         lines.append(_non_finite(found, truth))
     if remedy := verdict["remedy"]:
