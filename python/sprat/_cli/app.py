@@ -68,12 +68,13 @@ def _root(
 
 def _keep_standard_output_for_results() -> None:
     """What drivers print there, as QNN does, goes to standard error, or it would spoil JSON."""
-    if sys.stdout is None or sys.stderr is None or sys.stdout is not sys.__stdout__:
+    output, errors = sys.__stdout__, sys.__stderr__
+    if output is None or errors is None or sys.stdout is not output:
         return
-    sys.stdout.flush()
-    results = os.dup(sys.stdout.fileno())
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-    sys.stdout = os.fdopen(results, "w", encoding=sys.stdout.encoding, closefd=False)
+    output.flush()
+    results = os.dup(output.fileno())
+    os.dup2(errors.fileno(), output.fileno())
+    sys.stdout = os.fdopen(results, "w", encoding=output.encoding, closefd=False)
 
 
 def main(arguments: list[str] | None = None) -> None:
