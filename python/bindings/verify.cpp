@@ -1,6 +1,8 @@
 #include "verify.h"
 
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/vector.h>
 
 #include <algorithm>
 
@@ -57,6 +59,7 @@ nb::dict difference_entry(const diagnose::TensorDifference& found) {
   entry["noise"] = difference.noise;
   entry["unequal"] = difference.count;
   entry["position"] = difference.position < 0 ? std::nullopt : std::optional(difference.position);
+  entry["shapes"] = difference.shapes;
   entry["actual"] = difference.actual;
   entry["expected"] = difference.expected;
   return entry;
@@ -111,6 +114,7 @@ nb::tuple verify(nb::handle recipe, const compiler::Method& loaded, const nb::di
   const diagnose::VerifyOptions options = {
       .tolerance = nb::cast<std::optional<double>>(request.attr("tolerance")),
       .expected = tensors_from(nb::dict(request.attr("expected")), nullptr),
+      .is_from_peer = nb::cast<bool>(request.attr("is_from_peer")),
       .wants_layers = nb::cast<bool>(request.attr("wants_layers")),
       .wants_model = nb::cast<bool>(request.attr("wants_model")),
       .on_stage = [request](std::string_view stage) {

@@ -22,6 +22,7 @@ Cause: TypeAlias = Literal[
 @dataclass(frozen=True)
 class Request:
     expected: dict[str, Array]
+    is_from_peer: bool
     tolerance: float | None
     wants_layers: bool
     wants_model: bool
@@ -39,6 +40,7 @@ class Difference(TypedDict):
     noise: float
     unequal: int
     position: int | None
+    shapes: tuple[list[int], list[int]] | None
     actual: float
     expected: float
 

@@ -9,6 +9,7 @@
 #include "compiler/signatures.h"
 #include "compiler/state_layout.h"
 #include "partition/fences.h"
+#include "partition/regions.h"
 #include "passes/allow_bfloats.h"
 #include "passes/block_weights.h"
 #include "passes/duplicate_dequantize.h"
@@ -90,6 +91,7 @@ void ProgramBuilder::adapt(ir::Graph& part, const backend::Backend& backend) con
 Report ProgramBuilder::add_method(std::string name, ir::Model model, const StateUse& state) {
   runtime::Profile::Stopwatch stopwatch(options_.profile);
   const int64_t rank_before = passes::highest_rank(model.graph);
+  partition::hand_down_wishes(model.graph, options_.wishes);
   if (options_.optimize) run_passes(model.graph);
   model.graph.remove_unused();
   lay_out_state(model, state);

@@ -12,9 +12,7 @@ namespace {
 
 using compiler::LoadOptions;
 
-// As in an attention with its projections' layout, or a norm that is spelt out between quantises.
-constexpr size_t kMostNodesOfOneKernel = 16;
-// Fifty times the change that makes it.
+// Some fifty times the change that makes it.
 constexpr double kLeastMagnifiedError = 5e-5;
 
 // Up to the first node that is wrong by itself, if that shows the fault: a later node may hide it again.
@@ -110,19 +108,51 @@ bool is_magnified_rounding(const Trials& trials, const Blame& blame, const LoadO
   return moved > kLeastMagnifiedError && moved >= difference.error / 10;
 }
 
+// What the piece's wrong tensor comes to on a sound machine of 16-bit floats, in place of that back end.
+Difference in_sound_halves(const Trials& trials, const Blame& blame, LoadOptions options,
+                           const backend::Backend& backend) {
+  for (auto& device : options.devices) {
+    if (device.get() == &backend) device = stand_in_with_halves(device);
+  }
+  for (const TensorDifference& each : trials.try_piece(blame.nodes, options)) {
+    if (each.tensor == blame.fault.shown.tensor) return each.difference;
+  }
+  return {};
+}
+
 Cause cause_on_backend(const Trials& trials, const LoadOptions& options, const backend::Backend& backend,
                        Blame& blame) {
-  LoadOptions full = options;
-  full.precision = backend::Precision::fp32;
-  const bool is_narrowed = options.precision != backend::Precision::fp32;
-  const bool comes_of_narrowing = is_narrowed && !trials.fault(blame.nodes, full);
-  if (!comes_of_narrowing && !backend.holds_halves(backend::Precision::fp32)) return Cause::kernel;
-  if (backend.holds_halves(options.precision) &&
-      (blame_range(trials, blame) || !std::isfinite(blame.fault.shown.difference.actual)))
-    return Cause::overflow;
-  // Where there is no fp32 to try, rounding is told from a fault by how many nodes it takes to show.
-  const bool adds_up = blame.nodes.size() > kMostNodesOfOneKernel;
-  return comes_of_narrowing || adds_up ? Cause::precision : Cause::kernel;
+  const Difference& shown = blame.fault.shown.difference;
+  bool is_non_finite = !std::isfinite(shown.actual);
+  if (backend.holds_halves(backend::Precision::fp32)) {
+    const Difference sound = in_sound_halves(trials, blame, options, backend);
+    // Machines round at different places, and approximate functions, so a tenth of the error counts.
+    if (sound.error < std::min(shown.error, 1.0) / 10) return Cause::kernel;
+    is_non_finite |= !std::isfinite(sound.actual);
+  } else {
+    LoadOptions full = options;
+    full.precision = backend::Precision::fp32;
+    if (options.precision == full.precision || trials.fault(blame.nodes, full)) return Cause::kernel;
+  }
+  const bool leaves_range =
+      backend.holds_halves(options.precision) && (blame_range(trials, blame) || is_non_finite);
+  return leaves_range ? Cause::overflow : Cause::precision;
+}
+
+// A model of 16-bit floats may overflow as it is written, and not where a pass or kernel computes more
+// widely.
+bool blame_model(const Trials& trials, Blame& blame) {
+  for (const size_t node : blame.nodes) {
+    for (const std::string& name : trials.flow().node(node).writes) {
+      const auto found = trials.truth().find(name);
+      if (found == trials.truth().end() || found->second.dtype() != DType::f16 ||
+          !extent_of(found->second).has_infinity)
+        continue;
+      blame.fault.node = source_of(trials.flow(), node);
+      return true;
+    }
+  }
+  return false;
 }
 
 }  // namespace
@@ -142,7 +172,9 @@ std::optional<Blame> find_blame(const Trials& trials, const LoadOptions& options
   for (const size_t node : blame.nodes) fault.nodes.push_back(source_of(trials.flow(), node));
   fault.node = source_of(trials.flow(), guilty_node(trials, blame, layers));
 
-  if (is_magnified_rounding(trials, blame, options)) {
+  if (blame_model(trials, blame)) {
+    blame.cause = Cause::overflow;
+  } else if (is_magnified_rounding(trials, blame, options)) {
     blame.cause = Cause::sensitivity;
   } else if (trials.fault(blame.nodes, reference_options(options))) {
     blame.cause = Cause::meaning;

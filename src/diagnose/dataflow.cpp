@@ -46,6 +46,11 @@ bool Dataflow::draws_random_numbers(size_t position) const {
   return type.starts_with("Random") || type == "Multinomial" || type == "Bernoulli";
 }
 
+bool Dataflow::is_computed_from_data(const std::string& tensor) const {
+  const std::optional<size_t> writer = writer_of(tensor);
+  return writer && !draws_random_numbers(*writer) && dependence(tensor) == Dependence::data;
+}
+
 bool Dataflow::is_quantized(const std::string& tensor) const {
   const std::optional<size_t> writer = writer_of(tensor);
   if (!writer) return false;

@@ -35,6 +35,8 @@ class Dataflow {
   bool is_used(const std::string& tensor) const { return is_output(tensor) || !readers_of(tensor).empty(); }
 
   bool draws_random_numbers(size_t position) const;
+  /// A node gives it, from the elements of the inputs or of random numbers.
+  bool is_computed_from_data(const std::string& tensor) const;
   /// It was rounded to a quantised type.
   bool is_quantized(const std::string& tensor) const;
   /// It is a float between a layer and its quantise or dequantise, which integer kernels never make.

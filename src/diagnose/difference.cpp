@@ -12,14 +12,16 @@ namespace sprat::diagnose {
 namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
-// Exporters fill masks with this or less, to mean minus infinity. In 16 bits, the second will do.
-constexpr double kMaskFill = -1e9;
-constexpr double kNarrowMaskFill = -16384;
+// Older exporters add -10,000 to the scores. Where such a number is no mask's, the positive ones are as
+// large.
+constexpr double kMildestMask = -9000;
 // Rounding the other way is rare, so more steps off than this are a wrong rounding, such as truncation.
 constexpr double kMostTippedShare = 0.1;
 constexpr int64_t kAlwaysAllowedTips = 4;
 
 bool is_ordinary(double value) { return std::isfinite(value) && value > kMaskFill; }
+
+bool is_usual(double value) { return std::isfinite(value) && value > kMildestMask; }
 
 // Reads the elements in order, as doubles.
 class Numbers {
@@ -43,18 +45,6 @@ class Numbers {
   std::array<double, host::kBlock> block_{};
 };
 
-double root_mean_square(const ir::Tensor& tensor) {
-  // In long double, so that the squares of float64 do not overflow.
-  long double sum = 0;
-  Numbers numbers(tensor);
-  const int64_t size = tensor.size();
-  for (int64_t i = 0; i < size; ++i) {
-    if (const double value = numbers.next(); is_ordinary(value))
-      sum += static_cast<long double>(value) * value;
-  }
-  return static_cast<double>(std::sqrt(sum / std::max<int64_t>(size, 1)));
-}
-
 Difference compare_exactly(const ir::Tensor& actual, const ir::Tensor& expected) {
   Difference difference;
   const int64_t width = size_of(expected.dtype());
@@ -69,16 +59,31 @@ Difference compare_exactly(const ir::Tensor& actual, const ir::Tensor& expected)
 
 }  // namespace
 
+double usual_size(const ir::Tensor& tensor) {
+  // In long double, so that the squares of float64 do not overflow.
+  long double sum = 0;
+  Numbers numbers(tensor);
+  const int64_t size = tensor.size();
+  for (int64_t i = 0; i < size; ++i) {
+    if (const double value = numbers.next(); is_usual(value)) sum += static_cast<long double>(value) * value;
+  }
+  return static_cast<double>(std::sqrt(sum / std::max<int64_t>(size, 1)));
+}
+
 Difference compare(const ir::Tensor& actual, const ir::Tensor& expected, Allowance allowance) {
   const int64_t size = expected.size();
-  if (actual.shape() != expected.shape()) return {.error = kInfinity, .noise = kInfinity, .count = size};
+  if (actual.shape() != expected.shape())
+    return {.error = kInfinity,
+            .noise = kInfinity,
+            .count = size,
+            .shapes = std::pair(actual.shape(), expected.shape())};
   if (actual == expected) return {};
   const bool is_whole = !is_float(actual.dtype());
   const bool is_stepped = is_whole && allowance.one_step;
   if (is_whole && !is_stepped && actual.dtype() == expected.dtype()) return compare_exactly(actual, expected);
 
   // Where zeros alone are expected there is no scale, so differences count as they are.
-  const double typical = root_mean_square(expected);
+  const double typical = usual_size(expected);
   const double scale = typical > 0 ? typical : 1;
   Difference difference;
   double squares = 0;
@@ -93,7 +98,7 @@ Difference compare(const ir::Tensor& actual, const ir::Tensor& expected, Allowan
     if (std::isfinite(got) && std::isfinite(wanted)) {
       const double gap = std::abs(got - wanted);
       error = is_whole && !is_stepped ? 1 : (gap - (is_stepped ? 1 : 0)) / (std::abs(wanted) + scale);
-      const double share = is_ordinary(wanted) ? gap / scale : error;
+      const double share = is_usual(wanted) ? gap / scale : error;
       squares += share * share;
     } else {
       squares = kInfinity;

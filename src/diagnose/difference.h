@@ -3,7 +3,9 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
+#include <utility>
 
 #include "ir/tensor.h"
 
@@ -12,6 +14,9 @@ namespace sprat::diagnose {
 using Tensors = std::map<std::string, ir::Tensor>;
 
 inline constexpr double kLargestHalf = 65504;
+/// Exporters fill masks with this or less, to mean minus infinity. In 16 bits, the second will do.
+inline constexpr double kMaskFill = -1e9;
+inline constexpr double kNarrowMaskFill = -16384;
 
 struct Difference {
   /// The largest |actual - expected| / (|expected| + the root mean square of all expected). It is infinite
@@ -25,6 +30,8 @@ struct Difference {
   double expected = 0;
   /// How many elements are not equal.
   int64_t count = 0;
+  /// The actual and the expected one, if they differ.
+  std::optional<std::pair<ir::Ints, ir::Ints>> shapes;
 };
 
 /// What counts as no error.
@@ -36,6 +43,9 @@ struct Allowance {
 };
 
 Difference compare(const ir::Tensor& actual, const ir::Tensor& expected, Allowance allowance = {});
+
+/// The root mean square, without masks' fills.
+double usual_size(const ir::Tensor& tensor);
 
 struct Extent {
   /// The greatest finite magnitude, but for masks' fills.

@@ -36,8 +36,11 @@ std::optional<Remedy> find_remedy(const Trials& trials, compiler::LoadOptions op
   Remedy remedy;
   remedy.adds_cpu = options.devices.back()->holds_halves(options.precision);
   if (remedy.adds_cpu) options.backends.emplace_back("cpu");
+  // Nodes that help only by leaving the rest too small to delegate would not help at another size.
+  bool keeps_small_parts = true;
   const Property helps = [&](const Nodes& kept) {
     compiler::LoadOptions trying = options;
+    trying.placement.keep_small_parts |= keeps_small_parts;
     for (const size_t node : kept) trying.placement.kept_in_fp32.push_back({trials.flow().node(node).name});
     return agrees(trying);
   };
@@ -50,6 +53,8 @@ std::optional<Remedy> find_remedy(const Trials& trials, compiler::LoadOptions op
   // Where many are needed, the error adds up from all, and dropping some would only use up its margin.
   constexpr size_t kMostToThinOut = 8;
   if (kept.size() <= kMostToThinOut) kept = drop_needless(kept, helps);
+  keeps_small_parts = false;
+  if (!options.placement.keep_small_parts && !helps(kept)) return std::nullopt;
   std::ranges::sort(kept);
   for (const size_t node : kept) remedy.nodes.push_back(trials.flow().node(node).name);
   return remedy;

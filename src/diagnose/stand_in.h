@@ -13,4 +13,7 @@ namespace sprat::diagnose {
 std::shared_ptr<const backend::Backend> stand_in_for(std::shared_ptr<const backend::Backend> real,
                                                      bool takes_all);
 
+/// The same, but it rounds every operand and result to float16, with no subnormals, as a sound NPU may.
+std::shared_ptr<const backend::Backend> stand_in_with_halves(std::shared_ptr<const backend::Backend> real);
+
 }  // namespace sprat::diagnose

@@ -1,62 +1,23 @@
 #include "diagnose/trials.h"
 
 #include <algorithm>
-#include <bit>
-#include <cmath>
 
 #include "base/signal.h"
+#include "diagnose/disturbance.h"
 
 namespace sprat::diagnose {
-namespace {
-
-// Off by about as much as a long sum in float32 is, up or down. Whole numbers, such as masks, are exact.
-ir::Tensor jittered(const ir::Tensor& tensor) {
-  if (tensor.dtype() != DType::f32) return tensor;
-  constexpr float kShare = 1e-6F;
-  const ir::Tensor aligned = tensor.aligned();
-  std::vector<float> values(aligned.elements<float>().begin(), aligned.elements<float>().end());
-  for (float& value : values) {
-    const bool goes_up = std::popcount(std::bit_cast<uint32_t>(value)) % 2 == 0;
-    if (value != std::round(value)) value *= goes_up ? 1 + kShare : 1 - kShare;
-  }
-  return ir::Tensor::of(tensor.shape(), values);
-}
-
-}  // namespace
 
 Trials::Trials(const Dataflow& flow, const Tensors& truth, TrialSetup setup)
-    : flow_(flow), truth_(truth), setup_(std::move(setup)) {
-  for (const size_t position : flow.working_nodes()) {
-    if (flow.draws_random_numbers(position)) continue;
-    candidates_.push_back(position);
-    if (!decides(position)) continue;
-    const onnx::OutlineNode& node = flow.node(position);
-    // Integer kernels take in the quantise, so its operand must not be cut.
-    for (const std::string& name : flow.is_quantized(node.writes[0]) ? node.writes : node.reads) {
-      if (is_watchable(name)) sync_points_.insert(name);
-    }
-  }
+    : flow_(flow),
+      truth_(truth),
+      setup_(std::move(setup)),
+      candidates_(flow.working_nodes()),
+      decisions_(flow, truth, setup_.tolerance, setup_.narrow_floats) {
+  std::erase_if(candidates_, [&](size_t node) { return flow.draws_random_numbers(node); });
 }
 
 bool Trials::is_watchable(const std::string& tensor) const {
-  const std::optional<size_t> writer = flow_.writer_of(tensor);
-  return writer && !flow_.draws_random_numbers(*writer) && flow_.dependence(tensor) == Dependence::data &&
-         truth_.contains(tensor);
-}
-
-bool Trials::decides(size_t node) const {
-  const auto& [name, type, reads, writes] = flow_.node(node);
-  const auto holds = [&](bool floats) {
-    return [this, floats](const std::string& tensor) {
-      return is_watchable(tensor) && is_float(truth_.at(tensor).dtype()) == floats;
-    };
-  };
-  if (flow_.is_quantized(writes[0])) return is_watchable(writes[0]);
-  const bool leaps = type == "Round" || type == "Floor" || type == "Ceil" || type == "Sign" ||
-                     type == "Hardmax" || type == "Mod";
-  // Whether a number is NaN does not hang on its last bit, and exporters ask that of every attention.
-  if (type == "IsNaN" || type == "IsInf") return false;
-  return std::ranges::any_of(reads, holds(true)) && (leaps || std::ranges::any_of(writes, holds(false)));
+  return flow_.is_computed_from_data(tensor) && truth_.contains(tensor);
 }
 
 std::set<std::string> Trials::leaving(const Nodes& nodes) const {
@@ -77,31 +38,46 @@ onnx::Excerpt Trials::excerpt(const Nodes& nodes) const {
   return flow_.cut(nodes, leaving(nodes), {}, truth_);
 }
 
-std::optional<TensorDifference> Trials::fault(const Nodes& nodes, const compiler::LoadOptions& options,
-                                              std::vector<Kernel>* kernels) const {
+std::vector<TensorDifference> Trials::try_piece(const Nodes& nodes, const compiler::LoadOptions& options,
+                                                std::vector<Kernel>* kernels) const {
   std::set<std::string> outputs = leaving(nodes);
   std::set<std::string> fed;
   for (const size_t node : resynchronizes_ ? nodes : Nodes()) {
     for (const std::string& name : flow_.node(node).writes) {
-      if (sync_points_.contains(name)) fed.insert(name);
+      if (decisions_.is_sync_point(name)) fed.insert(name);
     }
   }
   outputs.insert(fed.begin(), fed.end());
   const std::map<std::string, Difference> differences = run(nodes, outputs, fed, options, kernels);
+  std::vector<TensorDifference> ordered;
   for (const size_t node : nodes) {
     for (const std::string& name : flow_.node(node).writes) {
-      const auto found = differences.find(name);
-      if (found != differences.end() && is_fault(found->second)) return TensorDifference{name, found->second};
+      if (const auto found = differences.find(name); found != differences.end())
+        ordered.push_back({name, found->second});
     }
   }
+  return ordered;
+}
+
+std::optional<TensorDifference> Trials::fault(const Nodes& nodes, const compiler::LoadOptions& options,
+                                              std::vector<Kernel>* kernels) const {
+  for (const TensorDifference& each : try_piece(nodes, options, kernels)) {
+    if (is_fault(each.difference)) return each;
+  }
   return std::nullopt;
+}
+
+bool Trials::is_sound(const compiler::LoadOptions& options) const {
+  const std::vector<TensorDifference> all = try_piece(candidates_, options, nullptr);
+  return !all.empty() &&
+         std::ranges::none_of(all, [&](const auto& each) { return is_fault(each.difference); });
 }
 
 double Trials::sensitivity(const Nodes& nodes, const std::string& tensor,
                            const compiler::LoadOptions& options) const {
   const onnx::Excerpt piece = flow_.cut(nodes, {tensor}, {}, truth_);
   Tensors inputs;
-  for (const auto& [name, type] : piece.inputs) inputs.emplace(name, jittered(truth_.at(name)));
+  for (const auto& [name, type] : piece.inputs) inputs.emplace(name, in_last_bits(truth_.at(name)));
   const auto run_on = [&](const Tensors& known) {
     return run_once({.source = flow_.outline().view(piece)}, reference_options(options), known).at(tensor);
   };
@@ -141,7 +117,9 @@ std::map<std::string, Difference> Trials::run(const Nodes& nodes, const std::set
   std::map<std::string, Difference> differences;
   for (const std::string& name : outputs) {
     const auto found = results.find(piece.inputs.contains(name) ? onnx::computed_name(name) : name);
-    if (found != results.end()) differences.emplace(name, judge(name, found->second));
+    if (found == results.end()) continue;
+    Difference& difference = differences[name] = judge(name, found->second);
+    if (is_fault(difference) && decisions_.is_near_tie(name, found->second)) difference.error = 0;
   }
   return differences;
 }

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "diagnose/dataflow.h"
+#include "diagnose/decisions.h"
 #include "diagnose/running.h"
 
 namespace sprat::diagnose {
@@ -34,16 +35,20 @@ class Trials {
   /// The working nodes, without those that draw random numbers.
   const Nodes& candidates() const { return candidates_; }
 
-  /// Whether the result can leap on the least change of a float, as in a quantise or an argmax.
-  bool decides(size_t node) const;
-  /// Whether trials feed the true value again at each such node, so that no leap travels on. They begin so.
+  const Decisions& decisions() const { return decisions_; }
+  /// Whether trials feed the true value again at each decision, so that no leap travels on. They begin so.
   void set_resynchronizing(bool on) { resynchronizes_ = on; }
 
   /// As its own model, with what leaves it as outputs.
   onnx::Excerpt excerpt(const Nodes& nodes) const;
-  /// The first of those outputs that is beyond the tolerance. A piece that cannot be compiled shows nothing.
+  /// Those outputs and its decisions, in the order of the nodes. Empty if it cannot be compiled.
+  std::vector<TensorDifference> try_piece(const Nodes& nodes, const compiler::LoadOptions& options,
+                                          std::vector<Kernel>* kernels = nullptr) const;
+  /// The first of them that is beyond the tolerance.
   std::optional<TensorDifference> fault(const Nodes& nodes, const compiler::LoadOptions& options,
                                         std::vector<Kernel>* kernels = nullptr) const;
+  /// Whether all the nodes together can be compiled so, and show no fault.
+  bool is_sound(const compiler::LoadOptions& options) const;
   /// How far the reference's `tensor` moves when the piece's float32 inputs change in their last bits.
   double sensitivity(const Nodes& nodes, const std::string& tensor,
                      const compiler::LoadOptions& options) const;
@@ -53,6 +58,7 @@ class Trials {
                                           const std::set<std::string>& fed,
                                           const compiler::LoadOptions& options) const;
 
+  /// Without regard to ties.
   Difference judge(const std::string& tensor, const ir::Tensor& actual) const;
   bool is_fault(const Difference& difference) const { return difference.error > setup_.tolerance; }
   /// A node gives it, from the inputs' elements, and its true value is known.
@@ -68,8 +74,7 @@ class Trials {
   const Tensors& truth_;
   TrialSetup setup_;
   Nodes candidates_;
-  /// The results of quantises, which may be a step off, and the operands of the other nodes that decide.
-  std::set<std::string> sync_points_;
+  Decisions decisions_;
   bool resynchronizes_ = true;
 };
 

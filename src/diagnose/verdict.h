@@ -56,6 +56,7 @@ struct Fault {
   std::vector<ir::SourceNode> nodes;
   TensorDifference shown;
   std::string pass;
+  /// Empty for an overflow that the model has by itself.
   std::string backend;
   std::vector<std::string> kernels;
   /// For an overflow: the magnitude that the node's result should reach, if that is what overflows.
@@ -76,7 +77,8 @@ struct Verdict {
   Cause cause = Cause::none;
   double tolerance = 0;
   std::vector<TensorDifference> outputs;
-  /// For Cause::rounding: the first node whose result went the other way.
+  /// For Cause::rounding: the first node whose result went the other way. For Cause::meaning: the first
+  /// quantise, if its roundings may be all that differs.
   std::optional<ir::SourceNode> tipped;
   std::optional<Fault> fault;
   std::optional<Remedy> remedy;

@@ -56,6 +56,23 @@ void check_expected(const Tensors& expected, const Dataflow& flow, const Tensors
        in_quotes(expected.begin()->first), ", is that of an output; the outputs are ", join(names, ", "));
 }
 
+bool has_new_non_finite(const std::vector<TensorDifference>& outputs) {
+  return std::ranges::any_of(outputs,
+                             [](const auto& output) { return !std::isfinite(output.difference.actual); });
+}
+
+bool is_like_quantizing(const std::vector<TensorDifference>& outputs) {
+  return std::ranges::all_of(
+      outputs, [](const auto& output) { return output.difference.noise <= kMostRoundingNoise; });
+}
+
+std::optional<ir::SourceNode> first_quantize(const Trials& trials) {
+  for (const size_t node : trials.candidates()) {
+    if (trials.decisions().of(node) == Decision::quantize) return source_of(trials.flow(), node);
+  }
+  return std::nullopt;
+}
+
 class Verification {
  public:
   Verification(const compiler::MethodSource& method, LoadOptions real, Trials& trials,
@@ -79,8 +96,10 @@ class Verification {
   /// For outputs that differ.
   void explain(Verdict& verdict) {
     verdict.cause = Cause::unknown;
-    if (!trials_.fault(trials_.candidates(), real_)) {
-      if (const std::optional<size_t> tipped = first_tipped(real_)) {
+    if (trials_.is_sound(real_)) {
+      const std::optional<size_t> tipped =
+          has_new_non_finite(verdict.outputs) ? std::nullopt : first_tipped(real_);
+      if (tipped) {
         verdict.tipped = source_of(flow_, *tipped);
         if (could_come_of(*tipped, verdict.outputs)) verdict.cause = Cause::rounding;
         return;
@@ -104,55 +123,46 @@ class Verification {
  private:
   // The first node that draws random numbers, or whose decision goes the other way.
   std::optional<size_t> first_tipped(const LoadOptions& options) const {
-    std::set<std::string> decisions;
-    for (const size_t node : trials_.candidates()) {
-      for (const std::string& name : flow_.node(node).writes) {
-        if (trials_.decides(node) && trials_.is_watchable(name)) decisions.insert(name);
-      }
-    }
-    const std::map<std::string, Difference> differences = trials_.watch(decisions, {}, options);
-    const auto leaps = [&](const std::string& name) {
-      const auto found = differences.find(name);
-      if (found == differences.end()) return false;
-      return is_float(trials_.truth().at(name).dtype()) ? trials_.is_fault(found->second)
-                                                        : found->second.count > 0;
-    };
+    const std::map<std::string, Difference> differences =
+        trials_.watch(trials_.decisions().results(), {}, options);
     for (const size_t node : flow_.working_nodes()) {
-      if (flow_.draws_random_numbers(node) || std::ranges::any_of(flow_.node(node).writes, leaps))
-        return node;
+      const std::vector<std::string>& results = flow_.node(node).writes;
+      const auto differs = [&](const std::string& name) {
+        const auto found = differences.find(name);
+        // A float beside the decision, such as a scale, differs in its last bits anyway.
+        const bool is_decision = results.size() == 1 ||
+                                 (found != differences.end() && !is_float(trials_.truth().at(name).dtype()));
+        return found != differences.end() && is_decision && found->second.count > 0;
+      };
+      if (flow_.draws_random_numbers(node) || std::ranges::any_of(results, differs)) return node;
     }
     return std::nullopt;
   }
 
   bool could_come_of(size_t tipped, const std::vector<TensorDifference>& outputs) const {
-    const auto quantizes = [&](size_t node) {
-      return flow_.is_quantized(flow_.node(node).writes[0]) ||
-             flow_.node(node).op_type == "DynamicQuantizeLinear";
-    };
-    // Any other decision, such as an argmax, can change everything.
-    const bool has_others = std::ranges::any_of(flow_.working_nodes(), [&](size_t node) {
+    const bool can_leap = std::ranges::any_of(flow_.working_nodes(), [&](size_t node) {
       return node >= tipped &&
-             (flow_.draws_random_numbers(node) || (trials_.decides(node) && !quantizes(node)));
+             (flow_.draws_random_numbers(node) || trials_.decisions().of(node) == Decision::leap);
     });
-    return has_others || std::ranges::all_of(outputs, [](const auto& output) {
-             return output.difference.noise <= kMostRoundingNoise;
-           });
+    return can_leap || is_like_quantizing(outputs);
   }
 
   bool agrees_with(const LoadOptions& options) const {
+    std::vector<TensorDifference> outputs;
     try {
-      if (all_agree(judge_outputs(run_once(method_, options, trials_.truth())))) return true;
+      outputs = judge_outputs(run_once(method_, options, trials_.truth()));
     } catch (const Error&) {
       check_signal();
       return false;
     }
-    return first_tipped(options) && !trials_.fault(trials_.candidates(), options);
+    if (all_agree(outputs)) return true;
+    const std::optional<size_t> tipped = has_new_non_finite(outputs) ? std::nullopt : first_tipped(options);
+    return tipped && could_come_of(*tipped, outputs) && trials_.is_sound(options);
   }
 
   void record(Blame blame, Verdict& verdict) const {
     verdict.cause = blame.cause;
-    if (blame.cause == Cause::overflow || blame.cause == Cause::precision ||
-        (blame.cause == Cause::kernel && uses_halves(real_))) {
+    if (!blame.fault.backend.empty() && (blame.cause != Cause::kernel || uses_halves(real_))) {
       options_.on_stage("trying nodes in fp32");
       verdict.remedy = find_remedy(trials_, real_, blame, verdict.layers,
                                    [&](const LoadOptions& options) { return agrees_with(options); });
@@ -199,7 +209,7 @@ Verdict verify(const compiler::MethodSource& method, const LoadOptions& configur
   const TrialSetup setup = {method.shapes, verdict.tolerance,
                             uses_halves(real) || real.precision != backend::Precision::fp32};
   const Tensors reference = truth.tensors;
-  bool expects_all = true;
+  bool expects_all = options.is_from_peer;
   for (auto& [name, tensor] : truth.tensors) {
     if (inputs.contains(name)) continue;
     const auto found = options.expected.find(name);
@@ -218,6 +228,7 @@ Verdict verify(const compiler::MethodSource& method, const LoadOptions& configur
       verification.explain(verdict);
     } else {
       verdict.cause = Cause::meaning;
+      if (is_like_quantizing(verdict.outputs)) verdict.tipped = first_quantize(trials);
     }
   }
   if (options.wants_layers && verdict.layers.empty()) {

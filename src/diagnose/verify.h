@@ -8,9 +8,10 @@ namespace sprat::diagnose {
 struct VerifyOptions {
   /// Without one, it follows the narrowest arithmetic in use.
   std::optional<double> tolerance;
-  /// Values from elsewhere, by name, in place of the reference's. With one for every tensor, a difference in
-  /// meaning is traced to its node.
+  /// Values from elsewhere, by name, in place of the reference's.
   Tensors expected;
+  /// Another engine gave them, for every tensor, so that a difference in meaning can be traced to its node.
+  bool is_from_peer = false;
   bool wants_layers = false;
   bool wants_model = false;
   /// Told what comes next, such as "running the reference".

@@ -97,6 +97,16 @@ Wish Wishes::of(const ir::Node& node) const {
   return all;
 }
 
+ir::Origin Wishes::placed_among(const ir::Origin& origin) const {
+  ir::Origin placed;
+  for (const ir::SourceNode& source : origin.sources()) {
+    const auto found = by_name_.find(source.name);
+    if (found != by_name_.end() ? found->second.groups.empty() : kept_in_fp32_.contains(source.name))
+      placed = placed.merged(ir::Origin(source));
+  }
+  return placed;
+}
+
 bool Wishes::keeps_fp32(const ir::Origin& origin) const {
   return !kept_in_fp32_.empty() && std::ranges::any_of(origin.sources(), [&](const ir::SourceNode& source) {
     return kept_in_fp32_.contains(source.name);

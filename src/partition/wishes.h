@@ -56,6 +56,9 @@ class Wishes {
   /// a pin decides, over the other pins and the exclusions. Nothing is asked of the runtime's own nodes.
   Wish of(const ir::Node& node) const;
 
+  /// Those of the sources that have a pin or an exclusion or are kept in fp32, and are in no group.
+  ir::Origin placed_among(const ir::Origin& origin) const;
+
   /// Whether the user said so of any of its sources.
   bool keeps_fp32(const ir::Origin& origin) const;
 

@@ -34,6 +34,7 @@ TEST(Compare, WantsTheSameShapeNansAndInfinities) {
 }
 
 TEST(Compare, LetsNoMaskHideAnError) {
+  EXPECT_GT(between({-10000, 2}, {-10000, 1}).error, 0.5);
   EXPECT_GT(between({-3e38F, 2}, {-3e38F, 1}).error, 0.5);
   EXPECT_EQ(between({-kEndless, 1}, {-3e38F, 1}).error, kEndless);
   EXPECT_EQ(between({-kEndless, -32768, 1}, {-3e38F, -1e9F, 1}, {.narrow_floats = true}).error, 0);

@@ -56,10 +56,12 @@ inline passes::PassRunner with_wrong_pass(std::string_view name) {
 /// A back end called "npu" that takes all but additions, and computes `wrong` for `right`.
 class WrongKernel final : public backend::Backend {
  public:
-  WrongKernel(ir::Op right, ir::Op wrong) : right_(right), wrong_(wrong) {}
+  WrongKernel(ir::Op right, ir::Op wrong, bool has_halves)
+      : right_(right), wrong_(wrong), has_halves_(has_halves) {}
 
   std::string_view name() const override { return "npu"; }
   backend::Limits limits() const override { return {}; }
+  bool holds_halves(backend::Precision /*precision*/) const override { return has_halves_; }
   std::optional<std::string> refusal(const ir::Node& node) const override {
     return node.op() == ir::Op::add ? std::optional<std::string>("it cannot add") : std::nullopt;
   }
@@ -76,11 +78,12 @@ class WrongKernel final : public backend::Backend {
  private:
   ir::Op right_;
   ir::Op wrong_;
+  bool has_halves_;
   std::shared_ptr<const Backend> loops_ = devices::backend_named("reference");
 };
 
-inline compiler::LoadOptions on_wrong_npu(ir::Op right, ir::Op wrong) {
-  return {.backends = {"npu", "cpu"}, .devices = {std::make_shared<WrongKernel>(right, wrong)}};
+inline compiler::LoadOptions on_wrong_npu(ir::Op right, ir::Op wrong, bool has_halves = false) {
+  return {.backends = {"npu", "cpu"}, .devices = {std::make_shared<WrongKernel>(right, wrong, has_halves)}};
 }
 
 }  // namespace sprat::testing

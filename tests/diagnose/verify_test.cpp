@@ -157,6 +157,20 @@ TEST(Verify, BlamesNoKernelWhereTheModelMagnifiesRounding) {
   EXPECT_EQ(fault_of(verdict).node.name, "sine");
 }
 
+TEST(Verify, TakesAWrongDecisionForNoTie) {
+  const std::string fourth = node("a3", "Floor", {"p3"}, named("floor"));
+  const Verdict verdict = verified(tower(fourth), on_wrong_npu(ir::Op::floor, ir::Op::round));
+  EXPECT_EQ(verdict.cause, Cause::kernel);
+  EXPECT_THAT(names_in(fault_of(verdict)), ElementsAre("floor"));
+}
+
+TEST(Verify, TellsAWrongKernelOfAnNpuFromItsRounding) {
+  const compiler::LoadOptions options = on_wrong_npu(ir::Op::tanh, ir::Op::cos, true);
+  const Verdict verdict = verified(tower(tangent()), options);
+  EXPECT_EQ(verdict.cause, Cause::kernel);
+  EXPECT_THAT(verdict.remedy.value_or(Remedy()).nodes, ElementsAre("layer3/tanh"));
+}
+
 TEST(Verify, TakesANearTieForNoFault) {
   // For a small x, sin x is above tanh x by x^3/6, which is far within the tolerance; but it settles a tie.
   const std::string file =
@@ -167,7 +181,9 @@ TEST(Verify, TakesANearTieForNoFault) {
   const Verdict verdict = verified(file, on_wrong_npu(ir::Op::tanh, ir::Op::sin), inputs);
   EXPECT_EQ(verdict.cause, Cause::rounding);
   EXPECT_EQ(verdict.tipped, (ir::SourceNode{"Greater", "contest"}));
-  EXPECT_EQ(verified(file, on_wrong_npu(ir::Op::tanh, ir::Op::erf), inputs).cause, Cause::kernel);
+  const Tensors clear = {{"x", ir::Tensor::of<float>({1}, {0.5F})},
+                         {"rival", ir::Tensor::of<float>({1}, {0.47F})}};
+  EXPECT_EQ(verified(file, on_wrong_npu(ir::Op::tanh, ir::Op::sin), clear).cause, Cause::kernel);
 }
 
 }  // namespace

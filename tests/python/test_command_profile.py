@@ -141,14 +141,15 @@ def test_a_trace_nests_on_each_track_and_follows_the_data(profile, block):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "message"),
+    ("arguments", "status", "message"),
     [
-        (["--html", "model.onnx"], "would replace the model"),
-        (["--html", "out", "--trace", "out"], "would replace the file of --trace"),
-        (["--trace", "missing/trace.json"], "existing folder"),
+        (["--html", "model.onnx"], 1, "is the model itself, or its external data"),
+        (["--html", "out", "--trace", "out"], 2, "would replace the file of --trace"),
+        (["-i", "x=x.npy", "--trace", "x.npy"], 2, "would replace a file that is read"),
+        (["--trace", "missing/trace.json"], 1, "does not exist"),
     ],
 )
-def test_a_bad_target_is_refused(command, block, arguments, message):
+def test_a_bad_target_is_refused(command, block, arguments, status, message):
     before = Path(block).read_bytes()
-    assert message in command("profile", block, *arguments, status=2).err
+    assert message in command("profile", block, *arguments, status=status).err
     assert Path(block).read_bytes() == before

@@ -83,8 +83,67 @@ def test_an_overflow_is_named_shown_again_and_mended(command, backend):
     assert verdict["remedy"] == {"keep_fp32": kept, "adds_cpu": False}
     text = command("verify", *line, status=1).out
     assert text.startswith(f'MatMul "widen" overflows on {backend}: values reach ')
-    advice = text.partition("within the tolerance with: ")[2].splitlines()[0]
+    advice = text.partition("No fault is left with: ")[2].splitlines()[0]
     command("verify", *line, *shlex.split(advice))
+
+
+@pytest.mark.parametrize("backend", IN_HALVES)
+def test_an_overflow_in_front_of_a_decision_is_no_near_tie(command, backend):
+    graph = """(float[8,16] x) => (int64[8,1] y) {
+        grown = Exp(x)  [widen] hidden = MatMul(grown, loud)  y = ArgMax<axis=1>(hidden)
+    }"""
+    save(graph, loud=np.abs(LOUD_WEIGHTS["loud"]))
+    verdict = verdict_of(command, "model.onnx", *IN_HALVES[backend], status=1)
+    assert (verdict["cause"], verdict["fault"]["node"]) == ("overflow", "widen")
+    advice = [f"--keep-fp32={name}" for name in verdict["remedy"]["keep_fp32"]]
+    assert verdict_of(command, "model.onnx", *IN_HALVES[backend], *advice)["cause"] == "none"
+
+
+@pytest.mark.parametrize("backend", IN_HALVES)
+def test_near_ties_in_16_bits_are_no_fault(command, backend):
+    graph = "(float[8192,16] x) => (bool[8192,16] y) { h = MatMul(x, w)  y = Greater(h, level) }"
+    save(graph, w=random(16, 16), level=np.float32([2.001]))
+    verdict = verdict_of(command, "model.onnx", *IN_HALVES[backend])
+    assert (verdict["cause"], verdict["tipped"]["node"]) == ("rounding", "y")
+
+
+def test_what_16_bits_must_lose_is_no_wrong_kernel(command):
+    graph = """(float[8,64] x) => (float[8,64] y) {
+        high = Add(x, level)  y = LayerNormalization(high, one)
+    }"""
+    save(graph, level=np.full((8, 64), 300, np.float32), one=np.ones(64, np.float32))
+    assert verdict_of(command, "model.onnx", *IN_HALVES["qnn"], status=1)["cause"] == "precision"
+
+
+def test_an_overflow_of_the_model_itself_blames_no_pass(command):
+    graph = """(float16[4,8] x) => (float16[4,8] y) {
+        large = Mul(x, big)  [square] squared = Mul(large, large)
+        mean = ReduceMean(squared, last)  root = Sqrt(mean)  y = Div(large, root)
+    }"""
+    save(graph, big=np.full((4, 8), 900, np.float16), last=np.array([-1]))
+    fault = (verdict := verdict_of(command, "model.onnx", status=1))["fault"]
+    assert (verdict["cause"], fault["node"], fault["backend"]) == ("overflow", "square", None)
+
+
+def test_keeping_a_branch_in_fp32_keeps_its_body(command):
+    graph = """(float[8,16] x, bool c) => (float[8,16] y) {
+        [branch] y = If(c) <
+            then_branch = a () => (float[8,16] t) { h = MatMul(x, loud)  t = MatMul(h, soft) },
+            else_branch = b () => (float[8,16] e) { e = Relu(x) }>
+    }"""
+    save(graph, loud=LOUD_WEIGHTS["loud"], soft=LOUD_WEIGHTS["soft"])
+    np.save("c.npy", np.True_)
+    verdict = verdict_of(command, "model.onnx", "-i", "c=c.npy", *IN_HALVES["vulkan"], status=1)
+    assert (verdict["cause"], verdict["remedy"]["keep_fp32"]) == ("overflow", ["branch"])
+
+
+def test_the_printed_command_shows_the_fault_again(command):
+    save(LOUD, **LOUD_WEIGHTS)
+    rules = ("--keep-fp32=emb*", "--pin=wid*=vulkan")
+    said = command("verify", "model.onnx", *IN_HALVES["vulkan"], *rules, "-o", "f.onnx", status=1)
+    again = shlex.split(said.err.partition("To see the fault again: sprat ")[2])
+    assert "--pin=wid*=vulkan" in again
+    assert 'MatMul "widen" overflows' in command(*again, status=1).out
 
 
 def test_the_manual_shows_what_is_printed(command):
@@ -168,7 +227,10 @@ def test_other_expected_outputs_blame_no_node(command, with_answer):
     assert (verdict["cause"], verdict["fault"]) == ("meaning", None)
     assert verdict["outputs"][0]["position"] == 2 * 5 + 3
     np.save("y.npy", answer.T)
-    assert "another shape" in command("verify", *line, "--expect", "y.npy", status=1).out
+    assert (
+        "the shape is [4, 5], not [5, 4]"
+        in command("verify", *line, "--expect", "y.npy", status=1).out
+    )
 
 
 def test_a_difference_from_onnx_runtime_is_traced_to_its_node(command, monkeypatch):
@@ -199,6 +261,7 @@ def test_random_numbers_are_no_fault(command):
         ("--expect words.npy", 1, 'words.npy: "y" holds <U1; save real numbers'),
         ("--expect others.npz --against onnxruntime", 2, "give either this or --expect"),
         ("--tolerance nan", 2, "expected 0 to under 1"),
+        ("-i x=z.inputs.npz -o z.onnx", 2, "z.inputs.npz would replace a file that is read"),
         ("-o model.onnx", 1, "model.onnx: is the model itself"),
         ("--html absent/page.html", 1, "does not exist; create it first"),
     ],

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from sprat._cli import options, terminal, units
+from sprat._cli.destinations import check_destinations
 from sprat._cli.inputs import gather_inputs
 from sprat._cli.loading import check_ports_are_plain, load_model, placement_from
 from sprat._cli.picture_inputs import PictureOptions
@@ -58,7 +59,7 @@ def profile(
     as_json: options.Json = False,
 ) -> None:
     """Show where a run's time goes: by operator, node and part."""
-    _check_targets(Path(model), {"--trace": trace, "--html": html})
+    check_destinations({"--trace": trace, "--html": html}, model, input_files or ())
     loaded = load_model(
         model,
         threads=threads,
@@ -96,16 +97,3 @@ def profile(
         processor = f"cpu ({units.counted(loaded.threads, 'thread')}, {summary['isa']})"
         places = [processor if name == "cpu" else name for name in summary["limits"]]
         show_profile(f"{model} on {' and '.join(places) or processor}", summary, top)
-
-
-def _check_targets(model: Path, targets: dict[str, Path | None]) -> None:
-    """Before the work, so that none of it is wasted."""
-    taken = {model.resolve(): "the model"}
-    for option, path in targets.items():
-        if path is None:
-            continue
-        if path.is_dir() or not path.parent.is_dir():
-            raise terminal.usage_error(option, f"{path} is no file's name in an existing folder")
-        if path.resolve() in taken:
-            raise terminal.usage_error(option, f"{path} would replace {taken[path.resolve()]}")
-        taken[path.resolve()] = f"the file of {option}"

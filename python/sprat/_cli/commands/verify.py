@@ -1,7 +1,6 @@
 """sprat verify"""
 
 import enum
-import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -10,18 +9,16 @@ import typer
 from sprat import _core
 from sprat._calls import begin, finish
 from sprat._cli import options, terminal
+from sprat._cli.destinations import check_destinations
 from sprat._cli.inputs import gather_inputs
 from sprat._cli.loading import backend_names, check_ports_are_plain, load_model, placement_from
 from sprat._cli.picture_inputs import PictureOptions
 from sprat._cli.report_page import write_report
-from sprat._cli.tensor_files import write_npz
-from sprat._cli.verification import expected, wording
+from sprat._cli.verification import expected, subgraph, wording
 from sprat._cli.verification.binaries import verify_binary
 from sprat._compile import recipe_of
 from sprat._conversion import conforming_inputs
-from sprat._element_types import Array
 from sprat._errors import refusal
-from sprat._files import check_destination, replacing
 from sprat._method import as_bits
 from sprat._verdict import Request, agrees
 
@@ -84,7 +81,13 @@ def verify(
             raise refusal("invalid_argument", f"{model}: {cause}; verify its ONNX model")
         verify_binary(model, backend_names(backends), threads, as_json=as_json)
         return
-    _check_options(model, bool(expect and against), tolerance, output, html)
+    if expect and against:
+        raise terminal.usage_error("--against", "give either this or --expect")
+    if tolerance is not None and not 0 <= tolerance < 1:
+        raise terminal.usage_error("--tolerance", f"expected 0 to under 1, got {tolerance:g}")
+    beside = output and subgraph.inputs_beside(output)
+    written = {"-o": output, "--output": beside, "--html": html}
+    check_destinations(written, model, [*(input_files or ()), *(expect or ())])
 
     loaded = load_model(
         model,
@@ -105,9 +108,11 @@ def verify(
             truth, values = "the expected values", expected.from_files(expect, loaded.model.outputs)
         elif against:
             truth, values = "ONNX Runtime", expected.from_onnxruntime(model, inputs)
-        request = Request(values, tolerance, bool(layers or html), bool(output), terminal.progress)
+        request = Request(
+            values, bool(against), tolerance, bool(layers or html), bool(output), terminal.progress
+        )
         recipe = recipe_of(model, loaded.options, placement)
-        verdict, subgraph, subgraph_inputs = finish(
+        verdict, piece, piece_inputs = finish(
             begin(),
             lambda call: _core.verify(recipe, loaded.native, as_bits(inputs), request, call),
         )
@@ -117,8 +122,16 @@ def verify(
         terminal.print_json({"agrees": agrees(verdict), **verdict})
     else:
         wording.show(verdict, findings, every_layer=layers)
-    if output and subgraph:
-        _write_subgraph(output, subgraph, subgraph_inputs)
+    if output and (fault := verdict["fault"]):
+        same = {
+            "backends": backends,
+            "precision": precision,
+            "tolerance": tolerance,
+            "against": against,
+        }
+        again = [f"--{name}={value}" for name, value in same.items() if value is not None]
+        again += subgraph.placement_options(placement, fault)
+        subgraph.write(output, piece, piece_inputs, again)
     elif output:
         terminal.note(f"{output} is not written, since no piece of the model shows a fault")
     if html:
@@ -126,33 +139,3 @@ def verify(
         write_report(html, loaded, inputs, title=str(model), layers=rows, verdict=findings)
     if not agrees(verdict):
         raise typer.Exit(1)
-
-
-def _check_options(
-    model: Path,
-    has_two_truths: bool,
-    tolerance: float | None,
-    output: Path | None,
-    html: Path | None,
-) -> None:
-    if has_two_truths:
-        raise terminal.usage_error("--against", "give either this or --expect")
-    if tolerance is not None and not 0 <= tolerance < 1:
-        raise terminal.usage_error("--tolerance", f"expected 0 to under 1, got {tolerance:g}")
-    if output:
-        check_destination(output, model, "an ONNX file")
-        check_destination(_inputs_beside(output), model, "a .npz file")
-    if html:
-        check_destination(html, model, "a page")
-
-
-def _inputs_beside(subgraph: Path) -> Path:
-    return subgraph.with_suffix(".inputs.npz")
-
-
-def _write_subgraph(path: Path, subgraph: bytes, inputs: dict[str, Array]) -> None:
-    with replacing(path) as file:
-        file.write(subgraph)
-        write_npz(_inputs_beside(path), inputs)
-    again = shlex.join(["sprat", "verify", str(path), "-i", str(_inputs_beside(path))])
-    terminal.note(f"To see the fault again, add the same options to: {again}")

@@ -10,6 +10,9 @@ from sprat._verdict import Difference, Fault, Layer, NonFinite, Remedy, SourceNo
 
 _MOST_NAMED = 6
 _MOST_LAYERS = 10
+_MOST_FLAGS = 30
+_PRODUCTS_OF_BYTES = ("MatMulInteger", "ConvInteger", "QLinearMatMul", "QLinearConv", "QGemm")
+_SATURATION = " On x86 without VNNI, ONNX Runtime's products of bytes saturate, and sprat's do not."
 
 
 def findings(verdict: Verdict, truth: str) -> list[str]:
@@ -24,7 +27,7 @@ def findings(verdict: Verdict, truth: str) -> list[str]:
     if found := verdict["first_non_finite"]:
         lines.append(_non_finite(found, truth))
     if remedy := verdict["remedy"]:
-        lines.append(f"The outputs are within the tolerance with: {_flags(remedy)}")
+        lines.append(f"No fault is left with: {_flags(remedy)}")
     return lines
 
 
@@ -34,6 +37,11 @@ def _headline(verdict: Verdict, truth: str) -> str:
         return f"The outputs agree with {truth}."
     if fault:
         return _blame(verdict, fault, truth)
+    if cause == "meaning" and tipped:
+        return (
+            f"The outputs differ from {truth}, but by no more than a quantised model's do between "
+            "any two engines. --against onnxruntime checks each layer."
+        )
     if cause == "meaning":
         return (
             f"The outputs differ from {truth}, and so do those of the unoptimised graph. Check the "
@@ -57,10 +65,16 @@ def _blame(verdict: Verdict, fault: Fault, truth: str) -> str:
     match verdict["cause"]:
         case "pass":
             return f"The pass {fault['pass_name']} breaks {node}. That is a bug in sprat."
+        case "overflow" if not backend:
+            return (
+                f"{node} overflows in the model's own 16-bit floats. Here sprat computes it more "
+                "widely, but other engines and back ends may not."
+            )
+        case "overflow" if size := fault["magnitude"]:
+            reach = f"values reach {size:.3g}, and 16-bit floats end at 65504"
+            return f"{node} overflows on {backend}: {reach}."
         case "overflow":
-            size = fault["magnitude"]
-            where = f"values reach {size:.3g}" if size else "a value within it is too large"
-            return f"{node} overflows on {backend}: {where}, and 16-bit floats end at 65504."
+            return f"A value within {node} is too large or too small for 16 bits on {backend}."
         case "precision":
             return f"Rounding to 16 bits on {backend} passes the tolerance at {node}."
         case "sensitivity":
@@ -69,7 +83,8 @@ def _blame(verdict: Verdict, fault: Fault, truth: str) -> str:
                 "as far in the reference, so engines will differ here."
             )
         case "meaning":
-            return f"sprat reads {node} otherwise than {truth} does, before any pass."
+            hint = _SATURATION if fault["operator"] in _PRODUCTS_OF_BYTES else ""
+            return f"sprat and {truth} differ at {node}, before any pass.{hint}"
         case _:
             kernels = f" (kernels: {', '.join(fault['kernels'])})" if fault["kernels"] else ""
             return f"{node} is wrong on {backend}{kernels}."
@@ -77,8 +92,8 @@ def _blame(verdict: Verdict, fault: Fault, truth: str) -> str:
 
 def _describe(difference: Difference) -> str:
     tensor = f'"{difference["tensor"]}"'
-    if difference["position"] is None:
-        return f"{tensor} has another shape than it should."
+    if shapes := difference["shapes"]:
+        return f"{tensor} has the shape {shapes[0]}, and should have {shapes[1]}."
     return (
         f"Element {difference['position']} of {tensor} is {difference['actual']:.6g}, and should "
         f"be {difference['expected']:.6g} (error {_figure(difference['error'])})."
@@ -92,7 +107,10 @@ def _non_finite(found: NonFinite, truth: str) -> str:
 
 
 def _flags(remedy: Remedy) -> str:
-    flags = " ".join(f"--keep-fp32={shlex.quote(name)}" for name in remedy["keep_fp32"])
+    names = remedy["keep_fp32"]
+    flags = " ".join(f"--keep-fp32={shlex.quote(name)}" for name in names)
+    if len(names) > _MOST_FLAGS:
+        flags = f"--keep-fp32 for {len(names)} nodes, which --json lists"
     return flags + (", and cpu added to --backends" if remedy["adds_cpu"] else "")
 
 
@@ -138,9 +156,9 @@ def _show_outputs(verdict: Verdict) -> None:
 
 
 def _mark(difference: Difference, tolerance: float) -> str:
-    if difference["error"] <= tolerance:
-        return "within"
-    return "beyond" if difference["position"] is not None else "another shape"
+    if shapes := difference["shapes"]:
+        return f"the shape is {shapes[0]}, not {shapes[1]}"
+    return "within" if difference["error"] <= tolerance else "beyond"
 
 
 def _show_layers(layers: Sequence[Layer], *, every: bool) -> None:
