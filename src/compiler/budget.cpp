@@ -4,27 +4,52 @@
 #include <cmath>
 
 #include "base/log.h"
+#include "compiler/fallback.h"
 
 namespace sprat::compiler {
 namespace {
 
+struct Need {
+  size_t method = 0;
+  bool is_on_fallback = false;
+  Footprint footprint;
+};
+
 struct Attempt {
   std::unique_ptr<Model> model;
-  /// By method.
-  std::vector<Footprint> footprints;
+  /// By method, and then once more for the CPU fallback, if there is one.
+  std::vector<Need> needs;
 
-  size_t hungriest() const {
-    return std::ranges::max_element(footprints, {}, &Footprint::most) - footprints.begin();
+  const Need& hungriest() const {
+    return *std::ranges::max_element(needs, {}, [](const Need& each) { return each.footprint.most(); });
   }
-  int64_t need() const { return footprints[hungriest()].most(); }
+  int64_t need() const { return hungriest().footprint.most(); }
 };
 
 Attempt attempt(const std::vector<MethodSource>& sources, const LoadOptions& options) {
   Attempt result = {std::make_unique<Model>(sources, options)};
+  const auto add = [&](const runtime::Program& program, bool is_on_fallback) {
+    const std::vector<runtime::Method>& methods = program.spec().methods;
+    for (size_t i = 0; i < methods.size(); ++i)
+      result.needs.push_back(
+          {i, is_on_fallback, footprint_of(program, methods[i], {}, result.model->threads())});
+  };
   const std::shared_ptr<const runtime::Program> program = result.model->program();
-  for (const runtime::Method& method : program->spec().methods)
-    result.footprints.push_back(footprint_of(*program, method, {}, result.model->threads()));
+  add(*program, false);
+  if (auto spare = on_fallback(program->spec())) add(runtime::Program(std::move(*spare)), true);
   return result;
+}
+
+// What the budget leaves for the host's arena, wherever the method runs; but enough to run it everywhere.
+int64_t arena_limit(const Attempt& best, size_t method, int64_t budget) {
+  int64_t left = budget;
+  int64_t needed = kAlignment;
+  for (const Need& need : best.needs) {
+    if (need.method != method) continue;
+    left = std::min(left, budget - (need.footprint.most() - need.footprint.arena));
+    needed = std::max(needed, need.footprint.arena);
+  }
+  return std::max(left, needed);
 }
 
 // The pass knows nothing of views and scratch, so the real plans have the last word.
@@ -38,7 +63,7 @@ Attempt in_best_order(const std::vector<MethodSource>& sources, LoadOptions opti
   options.orders_for_memory = false;
   Attempt plain = attempt(sources, options);
   // With open sizes there are no plans, and the two differ only by chance.
-  const bool is_known = plain.footprints[plain.hungriest()].why_more.empty();
+  const bool is_known = plain.hungriest().footprint.why_more.empty();
   return is_known && plain.need() < ordered.need() ? std::move(plain) : std::move(ordered);
 }
 
@@ -49,8 +74,8 @@ std::string size_text(int64_t bytes) {
 }
 
 [[noreturn]] void fail_to_fit(const Attempt& best, int64_t budget) {
-  const Footprint& need = best.footprints[best.hungriest()];
-  const std::string& name = best.model->method_names()[best.hungriest()];
+  const auto& [position, is_on_fallback, need] = best.hungriest();
+  const std::string& name = best.model->method_names()[position];
   const Method& method = best.model->method(name);
   const int64_t weights = need.weights + need.whole_tables + need.device_weights;
   const int64_t work = need.arena + need.device_work;
@@ -64,9 +89,10 @@ std::string size_text(int64_t bytes) {
   }
   const std::string& path = method.facts().path;
   const std::string& peak = method.report().peak;
-  fail(ErrorCode::out_of_memory, path, path.empty() ? "" : ": ", "a run of ", in_quotes(name), " needs ",
-       need.why_more.empty() ? "" : "at least ", size_text(need.most()), ", but the budget is ",
-       size_text(budget), " (", join(shares, ", "), ")", work > 0 && !peak.empty() ? "; " + peak : "", "; ",
+  fail(ErrorCode::out_of_memory, path, path.empty() ? "" : ": ", "a run of ", in_quotes(name),
+       is_on_fallback ? " on its CPU fallback" : "", " needs ", need.why_more.empty() ? "" : "at least ",
+       size_text(need.most()), ", but the budget is ", size_text(budget), " (", join(shares, ", "), ")",
+       work > 0 && !peak.empty() ? "; " + peak : "", "; ",
        weights >= budget ? "quantise the weights" : "use smaller sizes or fewer threads, quantise the model",
        ", or raise the budget");
 }
@@ -86,14 +112,15 @@ BudgetedModel compile_within(int64_t budget, const std::vector<MethodSource>& so
 
   // The methods share one limit, which must let each of them run.
   int64_t limit = kAlignment;
-  for (const Footprint& need : best.footprints)
-    limit = std::max(limit, budget - (need.most() - need.arena - need.device_work));
+  for (size_t i = 0; i < sources.size(); ++i) limit = std::max(limit, arena_limit(best, i, budget));
   for (size_t i = 0; i < sources.size(); ++i) {
-    if (best.footprints[i].why_more.empty()) continue;
-    log_message(LogLevel::warning,
-                cat("the budget is not proved for ", in_quotes(sources[i].name), ", since ",
-                    best.footprints[i].why_more, "; a run that needs over ", size_text(limit),
-                    " of working memory will fail, and its inputs, outputs and state come on top"));
+    const std::string& why_more = best.needs[i].footprint.why_more;
+    if (why_more.empty()) continue;
+    log_message(
+        LogLevel::warning,
+        cat("the budget is not proved for ", in_quotes(sources[i].name), ", since ", why_more,
+            "; a run that needs over ", size_text(limit), " of working memory on the host will fail, ",
+            "and its inputs, outputs, state and any device's working memory come on top"));
   }
   return {std::move(best.model), limit};
 }

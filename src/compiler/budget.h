@@ -10,7 +10,7 @@ namespace sprat::compiler {
 
 struct BudgetedModel {
   std::unique_ptr<Model> model;
-  /// What the budget leaves for the arena, which holds a run with other sizes or threads to it.
+  /// What the budget leaves for the host's arena, which holds a run with other sizes or threads to it.
   int64_t memory_limit = 0;
 };
 

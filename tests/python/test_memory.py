@@ -97,6 +97,7 @@ def test_with_dynamic_sizes_the_run_is_held_to_it(caplog):
     source = serialized(FAN.replace("256", "n"), **FAN_WEIGHTS)
     model = sprat.load(sprat.load(source, max_memory="2MiB", threads=1).to_bytes())
     assert 'not proved for "main", since the input "x" has dynamic sizes' in caplog.text
+    assert "any device's working memory come on top" in caplog.text
     assert model.run({"x": random(256, 8)})["y"].shape == (256, 6)
     with pytest.raises(sprat.Error, match="memory limit"):
         model.run({"x": random(1024, 8)})
@@ -116,3 +117,16 @@ def test_sizes(size, count):
 def test_bad_sizes(size):
     with pytest.raises(sprat.Error, match="such as 64MiB"):
         sprat.load(serialized(LAYER, w=LAYER_WEIGHT), max_memory=size)
+
+
+def test_the_cpu_fallback_is_held_to_the_budget_too(folder):
+    source = serialized(
+        "(float[1,64,28,28] x) => (y) { y = Conv<pads=[1,1,1,1]>(x, w) }", w=random(64, 64, 3, 3)
+    )
+    options = {"backends": ["reference"], "threads": 2}
+    sprat.load(source, max_memory="1MiB", **options)
+    with pytest.raises(sprat.Error, match="on its CPU fallback needs") as raised:
+        sprat.load(source, max_memory="1MiB", cpu_fallback=True, **options)
+    need = re.search(r"needs (\S+ MiB)", str(raised.value))[1]
+    model = sprat.load(source, max_memory=need, cpu_fallback=True, self_test=True, **options)
+    assert sprat.load(model.to_bytes(), use_fallback=True).self_test() < 1
