@@ -161,6 +161,26 @@ def test_a_model_that_amplifies_rounding_gets_room_for_that():
     failure(sprat.load(spoiled(data)).self_test, "self_test_failed")
 
 
+def without_small_weights(data):
+    at = sprat.binary.describe(data).sections[0]
+    weights = np.frombuffer(data, np.float32, at.size // 4, at.offset)
+    kept = np.where(np.abs(weights) < 100, np.float32(0), weights)
+    return data[: at.offset] + kept.tobytes() + data[at.offset + kept.nbytes :]
+
+
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+@pytest.mark.parametrize(
+    ("large", "count"), [(-1e9, 1), (-1e4, 1), (-1e9, 60), (-1e4, 60), (640, 4)]
+)
+def test_masks_and_outliers_hide_no_fault_in_the_rest(large, count, precision):
+    graph = "(float[32,64] x) => (y) { s = MatMul(x, w)  p = Sigmoid(s)  y = Add(p, offsets) }"
+    offsets = np.where(np.arange(64) < count, large, 0).astype(np.float32)
+    source = serialized(graph, w=random(64, 64) / 2, offsets=offsets)
+    data = sprat.load(source, self_test=True, precision=precision).to_bytes()
+    assert sprat.load(data).self_test() < 0.5
+    failure(sprat.load(without_small_weights(data)).self_test, "self_test_failed")
+
+
 def test_the_compile_fails_if_the_test_does(command):
     save(DEEP, w=random(64, 16))
     words = ["compile", "model.onnx", "-o", "a.sprat", "--precision", "bf16", "--self-test"]
