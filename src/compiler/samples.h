@@ -17,7 +17,7 @@ std::vector<MethodSource> without_samples(std::vector<MethodSource> sources);
 std::vector<format::Sample> make_samples(const std::vector<MethodSource>& sources,
                                          const LoadOptions& options);
 
-/// Checks the program against the samples, and has it carry them. Throws self_test_failed.
+/// Checks the program and its fallback against the samples, and has it carry them. Throws self_test_failed.
 void attach_samples(runtime::ProgramSpec& spec, std::span<const format::Sample> samples, ThreadPool& pool);
 
 }  // namespace sprat::compiler

@@ -52,7 +52,8 @@ double distance_at(const ir::Tensor& actual, const ir::Tensor& expected, int64_t
 double compare_result(const ir::Tensor& actual, const Expected& expected) {
   const ir::Tensor& wanted = expected.tensor;
   if (actual.dtype() != wanted.dtype() || actual.shape() != wanted.shape())
-    fail(ErrorCode::self_test_failed, "it is ", actual.type(), " where ", wanted.type(), " is expected");
+    fail(ErrorCode::self_test_failed, "it is ", actual.type(), " where ", wanted.type(),
+         " is expected, as rounding can also make it where a size comes from the data");
   const auto allowed_at = [&](int64_t index) {
     const double size = std::abs(wanted.number_at(index));
     return expected.absolute + (std::isfinite(size) ? expected.relative * size : 0);
@@ -140,7 +141,7 @@ std::vector<ir::Tensor> SampleRunner::run(const Sample& sample) {
 }
 
 double check_samples(const runtime::Program& program, ThreadPool& pool, std::span<const Sample> samples,
-                     std::string_view way_out) {
+                     std::string_view way_out, std::string_view way_out_of_size) {
   SampleRunner runner(program, pool);
   double worst = 0;
   for (const Sample& sample : samples) {
@@ -152,6 +153,8 @@ double check_samples(const runtime::Program& program, ThreadPool& pool, std::spa
       for (size_t i = 0; i < results.size(); ++i) {
         place = i < outputs.size() ? ", output " + in_quotes(outputs[i].name)
                                    : ", state " + in_quotes(method.state_outputs[i - outputs.size()].name);
+        if (results[i].shape() != sample.results[i].tensor.shape() && !way_out_of_size.empty())
+          way_out = way_out_of_size;
         worst = std::max(worst, compare_result(results[i], sample.results[i]));
       }
     } catch (const Error& error) {

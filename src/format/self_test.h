@@ -52,9 +52,9 @@ class SampleRunner {
 };
 
 /// Gives the largest error, as a share of what is allowed. Throws self_test_failed, with `way_out` at its
-/// end.
+/// end; or with `way_out_of_size`, if that is given and a result has another size.
 double check_samples(const runtime::Program& program, ThreadPool& pool, std::span<const Sample> samples,
-                     std::string_view way_out);
+                     std::string_view way_out, std::string_view way_out_of_size = {});
 
 /// The same for the program's own samples. Throws invalid_argument if it has none.
 double self_test(const runtime::Program& program, ThreadPool& pool);

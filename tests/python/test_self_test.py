@@ -181,6 +181,33 @@ def test_masks_and_outliers_hide_no_fault_in_the_rest(large, count, precision):
     failure(sprat.load(without_small_weights(data)).self_test, "self_test_failed")
 
 
+@pytest.mark.parametrize(
+    ("last", "words"), [("Identity", "has the same value throughout"), ("NonZero", "is empty")]
+)
+def test_an_output_that_proves_little_is_warned_of(caplog, last, words):
+    graph = f"(float[64] x) => (y) {{ a = Sub(x, c)  b = Relu(a)  y = {last}(b) }}"
+    sprat.load(serialized(graph, c=np.float32(10)), self_test=True)
+    assert f'"y", which {words}' in caplog.text
+
+
+def test_seeded_inputs_avoid_nans(caplog):
+    graph = "(float[4,64] x) => (y) { a = Log(x)  y = MatMul(a, w) }"
+    data = sprat.load(serialized(graph, w=random(64, 16)), self_test=True).to_bytes()
+    assert not caplog.records
+    failure(sprat.load(spoiled(data)).self_test, "self_test_failed")
+
+
+def test_a_size_that_rounding_changes_gets_advice_that_helps():
+    graph = "(float[512,64] x) => (y) { a = MatMul(x, w)  b = Greater(a, c)  y = NonZero(b) }"
+    # Rounded to bf16, each weight is 1, and no sum passes the bar.
+    source = serialized(graph, w=np.full((64, 16), 1.001, np.float32), c=np.float32(64.03))
+    options = {"precision": "bf16", "self_test": {"x": np.ones((512, 64))}}
+    message = failure(lambda: sprat.load(source, **options), "self_test_failed")
+    assert "no close call" in message
+    assert "widen" not in message
+    assert sprat.load(source, keep_fp32=["*"], **options).self_test() == 0
+
+
 def test_the_compile_fails_if_the_test_does(command):
     save(DEEP, w=random(64, 16))
     words = ["compile", "model.onnx", "-o", "a.sprat", "--precision", "bf16", "--self-test"]
