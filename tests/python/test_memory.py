@@ -130,3 +130,11 @@ def test_the_cpu_fallback_is_held_to_the_budget_too(folder):
     need = re.search(r"needs (\S+ MiB)", str(raised.value))[1]
     model = sprat.load(source, max_memory=need, cpu_fallback=True, self_test=True, **options)
     assert sprat.load(model.to_bytes(), use_fallback=True).self_test() < 1
+
+
+def test_the_candidates_of_a_top_k_lie_in_the_arena(memory):
+    graph = "(float[1,100000] x) => (v, y) { v, y = TopK(x, k) }"
+    assert memory(save(graph, k=np.array([50000])))["arena_bytes"] >= 100000 * 16
+    x = random(1, 100000)
+    found = sprat.load("model.onnx").run({"x": x})["y"]
+    np.testing.assert_array_equal(found, np.argsort(-x, kind="stable")[:, :50000])

@@ -7,9 +7,15 @@
 #include "base/arithmetic.h"
 #include "host/functions/operands.h"
 #include "host/functions/ranking.h"
+#include "host/scratch.h"
 
 namespace sprat::host {
 namespace {
+
+// Halving the candidates whenever they double takes linear time, whatever order the elements come in.
+int64_t most_candidates(int64_t length, int64_t k) {
+  return std::min(length, 2 * std::min(k, length) + kBlock);
+}
 
 // (x[outer, n, inner]) gives the places [outer, k, inner] of the least; if the integer is 1, of the greatest.
 void top_places(const ir::CallAttrs& attrs, Operands operands, const Array& y) {
@@ -22,8 +28,8 @@ void top_places(const ir::CallAttrs& attrs, Operands operands, const Array& y) {
   int64_t* places = checked_elements<int64_t>(y, attrs);
   const uint64_t flip = attrs.integers[0] != 0 ? UINT64_MAX : 0;
 
-  // Halving the candidates whenever they double takes linear time, whatever order the elements come in.
-  std::vector<Ranked> best(std::min(length, 2 * k + kBlock));
+  std::vector<Ranked> spare;
+  const std::span<Ranked> best = ScratchLoan::borrow(most_candidates(length, k), spare);
   SignalMeter meter;
   for (int64_t lane = 0; lane < x.shape[0] * inner; ++lane) {
     const Row row{lane / inner * length * inner + lane % inner, inner};
@@ -55,7 +61,8 @@ void row_order(const ir::CallAttrs& attrs, Operands operands, const Array& y) {
   expect_call(y.shape[0] == rows, attrs);
   int64_t* order = checked_elements<int64_t>(y, attrs);
   std::iota(order, order + rows, 0);
-  std::vector<Ranked> items(rows);
+  std::vector<Ranked> spare;
+  const std::span<Ranked> items = ScratchLoan::borrow(rows, spare);
   for (int64_t column = columns - 1; column >= 0; --column) {
     for (int64_t i = 0; i < rows; ++i) {
       load_keys(operands[0], {order[i] * columns + column}, 1, &items[i].key);
@@ -124,6 +131,14 @@ constexpr Function kSearchingFunctions[] = {
 };
 
 }  // namespace
+
+int64_t scratch_bytes(const ir::CallAttrs& attrs, Sizes operand, Sizes result) {
+  int64_t count = 0;
+  if (attrs.function == "top_places" && operand.size() == 3 && result.size() == 3)
+    count = most_candidates(operand[1], result[1]);
+  if (attrs.function == "row_order" && operand.size() == 2) count = operand[0];
+  return checked_multiply(count, int64_t{sizeof(Ranked)});
+}
 
 std::span<const Function> searching_functions() { return kSearchingFunctions; }
 

@@ -22,6 +22,54 @@ void find_largest(const FoldColumns& job, const Byte* input, Byte* __restrict ou
   }
 }
 
+// The part of one window that lies inside the input, along one axis.
+struct Span {
+  int64_t offset;
+  int64_t count;
+  int64_t counted;
+};
+
+// Those of all the windows along an axis. Only the ones that an edge cuts are stored.
+class Spans {
+ public:
+  Spans() = default;
+  Spans(const Slide& slide, int64_t stride, bool counts_padding) : size_(slide.output), taps_(slide.taps) {
+    SignalMeter meter;
+    for (int64_t index = 0; index < slide.output; ++index) {
+      meter.add();
+      const Slide::Taps inside = slide.taps_inside(index);
+      if (inside.count < slide.taps) {
+        const int64_t counted = counts_padding
+                                    ? slide.taps_within(index, -slide.before, slide.input + slide.after).count
+                                    : inside.count;
+        cut_.push_back({inside.position * stride, inside.count, counted});
+      } else if (whole_count_++ == 0) {
+        first_whole_ = index;
+        first_offset_ = inside.position * stride;
+      } else {
+        step_ = slide.stride * stride;
+      }
+    }
+  }
+
+  int64_t size() const { return size_; }
+  Span operator[](int64_t index) const {
+    if (index < first_whole_) return cut_[index];
+    const int64_t whole = index - first_whole_;
+    return whole < whole_count_ ? Span{first_offset_ + whole * step_, taps_, taps_}
+                                : cut_[index - whole_count_];
+  }
+
+ private:
+  int64_t size_ = 0;
+  int64_t taps_ = 0;
+  int64_t first_whole_ = 0;
+  int64_t whole_count_ = 0;
+  int64_t first_offset_ = 0;
+  int64_t step_ = 0;
+  std::vector<Span> cut_;
+};
+
 class Pool {
  public:
   Pool(const KernelSet& kernels, const ir::PoolAttrs& attrs, std::vector<Slide> slides, const View& result)
@@ -33,27 +81,19 @@ class Pool {
     slides.insert(slides.begin(), kAxes - slides.size(), Slide());
     job_ = {.fold = average_ ? Fold::sum : Fold::max, .columns = shape.back()};
     batch_stride_ = shape.back();
-    SignalMeter meter;
     for (size_t axis = kAxes; axis-- > 0;) {
       const Slide& slide = slides[axis];
       job_.strides[axis] = slide.taps > 1 ? slide.dilation * batch_stride_ : 0;
-      for (int64_t index = 0; index < slide.output; ++index) {
-        meter.add();
-        const Slide::Taps inside = slide.taps_inside(index);
-        const int64_t counted = attrs.count_padding
-                                    ? slide.taps_within(index, -slide.before, slide.input + slide.after).count
-                                    : inside.count;
-        spans_[axis].push_back({inside.position * batch_stride_, inside.count, counted});
-      }
+      spans_[axis] = Spans(slide, batch_stride_, attrs.count_padding);
       batch_stride_ *= slide.input;
       taps_ *= slide.taps;
     }
   }
 
   void operator()(const Frame& frame) const {
-    const int64_t planes = std::ssize(spans_[0]);
-    const int64_t rows = std::ssize(spans_[1]);
-    const int64_t row_floats = std::ssize(spans_[2]) * job_.columns;
+    const int64_t planes = spans_[0].size();
+    const int64_t rows = spans_[1].size();
+    const int64_t row_floats = spans_[2].size() * job_.columns;
     const int64_t pixel_cycles = job_.columns * taps_ / 4 + 16;
     for_ranges(frame.pool(), batches_ * planes * rows, row_floats * taps_ / 4 + 1,
                [&](int64_t begin, int64_t end) {
@@ -61,12 +101,13 @@ class Pool {
                  int64_t output = begin * row_floats;
                  int64_t cycles = 0;
                  for (int64_t index = begin; index < end; ++index) {
-                   const Span& z = spans_[0][index / rows % planes];
-                   const Span& y = spans_[1][index % rows];
+                   const Span z = spans_[0][index / rows % planes];
+                   const Span y = spans_[1][index % rows];
                    const int64_t line = index / (rows * planes) * batch_stride_ + z.offset + y.offset;
                    job.counts[0] = z.count;
                    job.counts[1] = y.count;
-                   for (const Span& x : spans_[2]) {
+                   for (int64_t column = 0; column < spans_[2].size(); ++column) {
+                     const Span x = spans_[2][column];
                      cycles += pixel_cycles;
                      if (cycles > kMostTaskCycles) {
                        if (signal_is_due()) return;
@@ -92,13 +133,6 @@ class Pool {
     kernels_->fold_columns(job);
   }
 
-  // The part of one window that lies inside the input, along one axis.
-  struct Span {
-    int64_t offset;
-    int64_t count;
-    int64_t counted;
-  };
-
   const KernelSet* kernels_;
   DType dtype_;
   bool average_;
@@ -106,7 +140,7 @@ class Pool {
   int64_t batch_stride_ = 0;
   int64_t taps_ = 1;
   FoldColumns job_;
-  std::array<std::vector<Span>, kAxes> spans_;
+  std::array<Spans, kAxes> spans_;
 };
 
 }  // namespace
