@@ -55,6 +55,20 @@ def test_nodes_without_a_product_share_equally(profile, folder):
     assert step["bytes"] == 2 * 64 * 4
 
 
+def test_products_that_share_a_step_have_no_rate_of_their_own(profile, command, folder):
+    graph = """(float[2,32,16] q, float[2,16,32] k, float[2,32,64] v) => (y) {
+        s = MatMul(q, k)  p = Softmax(s)  y = MatMul(p, v) }"""
+    result = profile(save(graph), "--html", "page.html")
+    (step,) = (step for step in result["steps"] if step["flops"])
+    assert step["name"] == "s and 2 more"
+    shares = [row for row in result["nodes"] if row["is_equal_share"]]
+    assert [(row["flops"], row["share_of_limit"]) for row in shares] == [(None, None)] * 2
+    (operator,) = result["operators"]
+    assert (operator["flops"], operator["is_equal_share"]) == (step["flops"], False)
+    assert "A time with ~ is an equal share" in command("profile", "model.onnx", *QUICK).out
+    assert "A time with ~ is an equal share" in Path("page.html").read_text()
+
+
 @pytest.mark.parametrize(("rows", "bound"), [(1, "memory"), (256, "arithmetic")])
 def test_the_share_is_of_the_limit_that_binds(profile, folder, monkeypatch, rows, bound):
     known = limits.Limits(100, defaultdict(lambda: 10))

@@ -60,7 +60,7 @@ def findings_of(summary: Summary) -> list[str]:
         seconds = sum(part["crossing_seconds"] for part in parts)
         calls = units.counted(sum(part["calls"] for part in crossing), "round trip")
         lines.append(f"Transfers, launches and waits take {cost(seconds)}, in {calls}.")
-    plain = [step for step in steps if step["plain_loops"] and step["backend"] == "cpu"]
+    plain = [step for step in steps if step["reference"] and step["backend"] == "cpu"]
     if plain:
         slowest = max(plain, key=lambda step: step["seconds"])
         lines.append(
@@ -68,6 +68,12 @@ def findings_of(summary: Summary) -> list[str]:
             f'{cost(sum(step["seconds"] for step in plain))}; the slowest is "{slowest["name"]}".'
         )
     return lines
+
+
+def shares_of(summary: Summary) -> list[str]:
+    if not any(row["is_equal_share"] for row in summary["nodes"]):
+        return []
+    return ["A time with ~ is an equal share of a step that was measured only as a whole."]
 
 
 def limits_of(summary: Summary) -> list[str]:

@@ -51,5 +51,18 @@ def name_of(step: DetailedStep) -> str:
     return step["nodes"][paying_nodes(step)[0]] if step["nodes"] else step["kernel"]
 
 
+def has_several_products(step: DetailedStep) -> bool:
+    """Then only the sum of their arithmetic and data is known."""
+    return sum(map(_is_product, step["operators"])) > 1
+
+
+def label_of(step: DetailedStep) -> str:
+    """Its name, unless no one node can stand for it, as for an NPU's whole graph."""
+    others = len(step["nodes"]) - 1
+    if others > 0 and (has_several_products(step) or step["backend"] == "qnn"):
+        return f"{name_of(step)} and {others} more"
+    return name_of(step)
+
+
 def _is_product(operator: str) -> bool:
     return any(word in operator for word in _PRODUCT_WORDS)

@@ -1,6 +1,6 @@
 """Adds a run's record up: by operator, by node, by part and by kind of overhead."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, TypedDict, TypeVar
@@ -22,8 +22,9 @@ _CROSSING_ACTIVITIES = ("upload", "download", "launch")
 class Cost(TypedDict):
     backend: str | None
     seconds: float
-    flops: int
-    bytes: int
+    #: None for a share of a step that has several products.
+    flops: int | None
+    bytes: int | None
     #: "arithmetic" or "memory": the limit that holds it back most. None if they are not known.
     bound: str | None
     share_of_limit: float | None
@@ -37,7 +38,8 @@ class StepRow(Cost):
     part: int
     runs: int
     overhead: str | None
-    plain_loops: bool
+    #: Whether it runs on the plain loops of the reference back end.
+    reference: bool
     #: Why each back end that is preferred did not run it.
     refusals: list[str]
 
@@ -45,6 +47,8 @@ class StepRow(Cost):
 class OperatorRow(Cost):
     operator: str
     nodes: int
+    #: Whether it has a share of a step's time, of which other operators have the rest.
+    is_equal_share: bool
 
 
 class NodeRow(Cost):
@@ -54,6 +58,7 @@ class NodeRow(Cost):
     steps: list[int]
     #: For a node that has no time of its own, one that has it.
     fused_into: str | None
+    is_equal_share: bool
 
 
 class OverheadRow(Cost):
@@ -116,6 +121,8 @@ class _Tally:
     #: The least time that it could take, by what binds each of its steps.
     least: dict[str, float] = field(default_factory=lambda: defaultdict(float))
     steps: list[int] = field(default_factory=list)
+    is_equal_share: bool = False
+    is_work_known: bool = True
 
     def add(self, other: "_Tally", share: float = 1) -> None:
         self.seconds += share * other.seconds
@@ -125,14 +132,20 @@ class _Tally:
             self.least[bound] += share * seconds
         self.steps += other.steps
 
+    def add_share(self, step: DetailedStep, tally: "_Tally", share: float) -> None:
+        self.add(tally, share)
+        if 0 < share < 1:
+            self.is_equal_share = True
+            self.is_work_known = self.is_work_known and not kinds.has_several_products(step)
+
     def cost(self, backend: str | None) -> Cost:
         least = sum(self.least.values())
-        is_known = least > 0 and self.seconds > 0
+        is_known = self.is_work_known and least > 0 and self.seconds > 0
         return {
             "backend": backend,
             "seconds": self.seconds,
-            "flops": round(self.flops),
-            "bytes": round(self.moved),
+            "flops": round(self.flops) if self.is_work_known else None,
+            "bytes": round(self.moved) if self.is_work_known else None,
             "bound": max(self.least, key=self.least.__getitem__) if is_known else None,
             "share_of_limit": least / self.seconds if is_known else None,
         }
@@ -150,7 +163,7 @@ def summarise(loaded: LoadedModel, inputs: Mapping[str, Array], run: ProfiledRun
     tallies = [_tally(index, step, limits[step["backend"]]) for index, step in enumerate(steps)]
     refusals = _refusals_of(steps, description)
     nodes = _node_tallies(steps, tallies)
-    operators, overhead = _operator_rows(nodes), _overhead_rows(record, tallies)
+    operators, overhead = _operator_rows(steps, tallies, nodes), _overhead_rows(record, tallies)
     return {
         "isa": _core.cpu_isa(),
         "threads": loaded.threads,
@@ -205,27 +218,37 @@ def _slowest_first(rows: Iterable[_Row]) -> list[_Row]:
 def _step_row(step: DetailedStep, tally: _Tally, refusals: _Refusals) -> StepRow:
     return {
         "kernel": step["kernel"],
-        "name": kinds.name_of(step),
+        "name": kinds.label_of(step),
         "nodes": step["nodes"],
         "operators": step["operators"],
         "part": step["part"],
         "runs": step["runs"],
         "overhead": kinds.overhead_kind(step),
-        "plain_loops": step["reference"],
+        "reference": step["reference"],
         "refusals": [f"not on {backend}: {reason}" for backend, reason in refusals],
         **tally.cost(step["backend"]),
     }
 
 
+def _shares_of(step: DetailedStep) -> list[tuple[_Node, bool]]:
+    """Its nodes, and whether each has a share of its time. Overhead has none."""
+    if kinds.overhead_kind(step):
+        return []
+    named = list(zip(step["nodes"], step["operators"], strict=True))
+    paying = set(kinds.paying_nodes(step)) or {0}
+    return [
+        ((name, operator, step["backend"]), position in paying)
+        for position, (name, operator) in enumerate(named or [(step["kernel"], step["kernel"])])
+    ]
+
+
 def _node_tallies(steps: Sequence[DetailedStep], tallies: Sequence[_Tally]) -> dict[_Node, _Tally]:
     nodes: dict[_Node, _Tally] = defaultdict(_Tally)
     for step, tally in zip(steps, tallies, strict=True):
-        if kinds.overhead_kind(step):
-            continue
-        named = list(zip(step["nodes"], step["operators"], strict=True))
-        paying = set(kinds.paying_nodes(step)) or {0}
-        for position, (name, operator) in enumerate(named or [(step["kernel"], step["kernel"])]):
-            nodes[name, operator, step["backend"]].add(tally, (position in paying) / len(paying))
+        shares = _shares_of(step)
+        payers = sum(pays for _, pays in shares)
+        for node, pays in shares:
+            nodes[node].add_share(step, tally, pays / payers)
     return nodes
 
 
@@ -238,27 +261,30 @@ def _node_row(node: _Node, tally: _Tally, steps: Sequence[DetailedStep]) -> Node
         "kernels": list(dict.fromkeys(steps[index]["kernel"] for index in tally.steps)),
         "steps": tally.steps,
         "fused_into": None if payer == name else payer,
+        "is_equal_share": tally.is_equal_share,
         **tally.cost(backend),
     }
 
 
-def _operator_rows(nodes: Mapping[_Node, _Tally]) -> list[OperatorRow]:
-    groups: dict[tuple[str, str], list[_Tally]] = defaultdict(list)
-    for (_, operator, backend), tally in nodes.items():
-        if tally.seconds:
-            groups[operator, backend].append(tally)
+def _operator_rows(
+    steps: Sequence[DetailedStep], tallies: Sequence[_Tally], nodes: Mapping[_Node, _Tally]
+) -> list[OperatorRow]:
+    groups: dict[tuple[str, str], _Tally] = defaultdict(_Tally)
+    for step, tally in zip(steps, tallies, strict=True):
+        payers = Counter(node[1:] for node, pays in _shares_of(step) if pays)
+        for key, count in payers.items():
+            groups[key].add_share(step, tally, count / payers.total())
+    counts = Counter(node[1:] for node, tally in nodes.items() if tally.seconds)
     rows: list[OperatorRow] = [
-        {"operator": operator, "nodes": len(group), **_sum(group).cost(backend)}
-        for (operator, backend), group in groups.items()
+        {
+            "operator": operator,
+            "nodes": count,
+            "is_equal_share": groups[operator, backend].is_equal_share,
+            **groups[operator, backend].cost(backend),
+        }
+        for (operator, backend), count in counts.items()
     ]
     return _slowest_first(rows)
-
-
-def _sum(tallies: Iterable[_Tally]) -> _Tally:
-    total = _Tally()
-    for tally in tallies:
-        total.add(tally)
-    return total
 
 
 def _overhead_rows(record: RunRecord, tallies: Sequence[_Tally]) -> list[OverheadRow]:

@@ -4,8 +4,15 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 from sprat._cli import terminal, units
-from sprat._cli.profiling.findings import findings_of, limits_of, percent, three_digits, timing_of
-from sprat._cli.profiling.summary import Cost, FallbackRow, Summary
+from sprat._cli.profiling.findings import (
+    findings_of,
+    limits_of,
+    percent,
+    shares_of,
+    three_digits,
+    timing_of,
+)
+from sprat._cli.profiling.summary import Cost, FallbackRow, NodeRow, OperatorRow, Summary
 
 _Row = TypeVar("_Row", bound=Cost | FallbackRow)
 _COST_HEADER = ["time", "share", "rate", "of limit"]
@@ -24,7 +31,7 @@ def show_profile(title: str, summary: Summary, top: int) -> None:
     tables.parts()
     tables.fallbacks()
     terminal.say()
-    for line in limits_of(summary):
+    for line in [*shares_of(summary), *limits_of(summary)]:
         terminal.say(line)
 
 
@@ -35,7 +42,7 @@ class _Tables:
     def operators(self) -> None:
         shown, rest = self._split(self._summary["operators"], "operator")
         rows = [
-            [*self._cost(row), row["backend"] or "", f"{row['operator']} x{row['nodes']}"]
+            [*self._shared_cost(row), row["backend"] or "", f"{row['operator']} x{row['nodes']}"]
             for row in shown
         ]
         _show("By operator", [*_COST_HEADER, "on", "operator"], rows, rest)
@@ -56,7 +63,7 @@ class _Tables:
         shown, rest = self._split(timed, "node")
         rows = [
             [
-                *self._cost(row),
+                *self._shared_cost(row),
                 row["backend"] or "",
                 row["operator"],
                 _some(row["kernels"]),
@@ -113,9 +120,13 @@ class _Tables:
         share = row["share_of_limit"]
         return [*self._time(row["seconds"]), _rate(row), "" if share is None else f"{share:.0%}"]
 
+    def _shared_cost(self, row: NodeRow | OperatorRow) -> list[str]:
+        time, *others = self._cost(row)
+        return [f"~{time}" if row["is_equal_share"] else time, *others]
+
 
 def _rate(row: Cost) -> str:
-    is_arithmetic = row["bound"] == "arithmetic" if row["bound"] else row["flops"] > 0
+    is_arithmetic = row["bound"] == "arithmetic" if row["bound"] else bool(row["flops"])
     amount, unit = (row["flops"], "GFLOP/s") if is_arithmetic else (row["bytes"], "GB/s")
     if not (amount and row["seconds"]):
         return ""

@@ -13,7 +13,7 @@ from typing import TypedDict
 
 from sprat._cli import terminal
 from sprat._cli.loading import LoadedModel
-from sprat._cli.profiling.findings import findings_of, limits_of, timing_of
+from sprat._cli.profiling.findings import findings_of, limits_of, shares_of, timing_of
 from sprat._cli.profiling.runs import profile_runs
 from sprat._cli.profiling.steps import KINDS_OF_ACTIVITY, RUNTIME
 from sprat._cli.profiling.summary import Summary, summarise
@@ -82,7 +82,7 @@ def write_page(
     data = {
         "verdict": list(verdict),
         "findings": [timing_of(summary), *findings_of(summary)],
-        "limits": limits_of(summary),
+        "limits": [*shares_of(summary), *limits_of(summary)],
         "summary": summary,
         "inputs": [spec.name for spec in model.inputs],
         "outputs": [spec.name for spec in model.outputs],

@@ -20,7 +20,7 @@ function linkTo(box, note = "") {
 function factsOf(step) {
   const facts = {
     on: swatched(hueOf(step.backend), `${step.backend}, part ${step.part}`),
-    kernel: step.kernel + (step.plain_loops ? " (plain loops)" : ""),
+    kernel: step.kernel + (step.reference ? " (plain loops)" : ""),
     overhead: step.overhead,
     time: `${duration(step.seconds)} (${shareOfRun(step.seconds)})`,
     runs: step.runs > 1 && step.runs,

@@ -12,7 +12,7 @@ function figureColumn(title, value, format, width = 78) {
 }
 
 const timeColumns = [
-  figureColumn("time", (row) => row.seconds, duration),
+  figureColumn("time", (row) => row.seconds, (seconds, row) => (row.is_equal_share ? "~" : "") + duration(seconds), 86),
   figureColumn("share", (row) => row.seconds, shareOfRun, 70),
 ];
 const backendColumn = {
