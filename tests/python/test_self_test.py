@@ -225,7 +225,7 @@ def test_the_command_takes_inputs_and_shows_the_test(command):
     assert "self-test" in command(*words, "--self-test").out
     report = json.loads(command("inspect", "a.sprat", "--json").out)
     assert report["has_self_test"]
-    assert report["sections"][-1]["size"] > 500 * (7 + 5) * 4
+    assert report["sections"][-1]["bytes"] > 500 * (7 + 5) * 4
     assert report["methods"]["main"]["inputs"][0]["shape"] == ["batch", 7]
     assert 'input "x"' in command(*words, "--self-test", "--size", "batch=2", status=1).err
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from sprat._cli import terminal, units
 from sprat._tensor_spec import TensorSpec
-from sprat.binary import Summary
+from sprat.binary import Section, Summary
 
 
 def specs_as_json(specs: Sequence[TensorSpec]) -> list[dict[str, object]]:
@@ -14,6 +14,11 @@ def specs_as_json(specs: Sequence[TensorSpec]) -> list[dict[str, object]]:
         | {key: True for key in ("is_sequence", "is_optional") if getattr(spec, key)}
         for spec in specs
     ]
+
+
+def _section_as_json(section: Section) -> dict[str, object]:
+    facts = dataclasses.asdict(section)
+    return {"bytes" if key == "size" else key: value for key, value in facts.items()}
 
 
 def binary_as_json(summary: Summary) -> dict[str, object]:
@@ -30,7 +35,7 @@ def binary_as_json(summary: Summary) -> dict[str, object]:
         ],
         "options": summary.options,
         "has_self_test": summary.has_self_test,
-        "sections": [dataclasses.asdict(section) for section in summary.sections],
+        "sections": [_section_as_json(section) for section in summary.sections],
     }
 
 

@@ -185,7 +185,7 @@ def _write_for_qnn(model: Model, file_format: Format, output: Path, as_json: boo
     with replacing(output) as file:
         file.write(contents)
     if as_json:
-        terminal.print_json({"size": len(contents), "graphs": qnn["graphs"]})
+        terminal.print_json({"bytes": len(contents), "graphs": qnn["graphs"]})
     else:
         names = ", ".join(graph["name"] for graph in qnn["graphs"])
         terminal.say(f"Wrote {output}: {units.byte_size(len(contents))}, with the graphs {names}")
