@@ -331,7 +331,8 @@ SPRAT_EXPORT sprat_status sprat_compile(const sprat_model* models, size_t model_
 /* ---- Saving ---- */
 
 /* Writes a context binary. A file at `path` stays as it was until the new one is whole. Here and below,
- * `signal` may be null. */
+ * `signal` may be null. A program that came from a provider is saved without its self-test, which logs a
+ * warning, and without a CPU fallback that it does not run on. */
 SPRAT_EXPORT sprat_status sprat_save(sprat_program* program, const char* path, sprat_signal* signal);
 
 /* Sets `*bytes` to the binary's size, and writes it to `buffer` unless that is null. A buffer that is too

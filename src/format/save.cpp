@@ -7,6 +7,7 @@
 #include "base/arithmetic.h"
 #include "base/atomic_file.h"
 #include "base/checksum.h"
+#include "base/log.h"
 #include "base/signal.h"
 #include "format/structure.h"
 
@@ -45,7 +46,11 @@ class Layout {
           {entry.backend, entry.configuration, add_context(*entry.context, callers[i])});
       if (entry.fallback) structure.contexts.back().fallback = add_context(*entry.fallback, callers[i]);
     }
-    if (spec.self_test && !spec.is_self_test_provided) {
+    if (spec.is_self_test_provided) {
+      log_message(LogLevel::warning,
+                  "a model whose weights come from a provider is saved without its self-test; copy the "
+                  "original binary to keep that");
+    } else if (spec.self_test) {
       samples_ = spec.self_test();
       structure.self_test = add_store({{samples_->bytes()}});
     }

@@ -208,6 +208,17 @@ def test_a_size_that_rounding_changes_gets_advice_that_helps():
     assert sprat.load(source, keep_fp32=["*"], **options).self_test() == 0
 
 
+def test_a_save_says_that_it_leaves_a_providers_test_out(on_npu, folder, caplog):
+    Path("model.sprat").write_bytes(on_npu)
+    with Path("model.sprat").open("rb") as file:
+        model = sprat.load(
+            on_npu[: sprat.binary.structure_size(on_npu)],
+            provide=lambda section: (file.fileno(), section.offset),
+        )
+    assert not sprat.binary.describe(model.to_bytes()).has_self_test
+    assert "without its self-test" in caplog.text
+
+
 def test_the_compile_fails_if_the_test_does(command):
     save(DEEP, w=random(64, 16))
     words = ["compile", "model.onnx", "-o", "a.sprat", "--precision", "bf16", "--self-test"]
