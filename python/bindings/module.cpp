@@ -168,6 +168,12 @@ NB_MODULE(_core, module) {
       .def("text", [](const Method& method) { return shown(method.text()); });
   nb::class_<Model>(module, "Model")
       .def_prop_ro("compiles_late", &Model::compiles_late)
+      .def(
+          "has_state",
+          [](const Model& model, nb::handle method) {
+            return !model.compiles_late() && model.program()->method(name_from_python(method)).has_state();
+          },
+          "method"_a)
       .def("trim", &Model::trim, nb::call_guard<WithoutGil>())
       .def_prop_ro("threads", &Model::threads)
       .def_prop_ro("method_names", method_names)

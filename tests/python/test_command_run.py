@@ -9,6 +9,7 @@ import numpy as np
 import onnx
 import pytest
 
+import sprat
 from small_models import (
     LAYER,
     LAYER_WEIGHT,
@@ -223,3 +224,10 @@ def test_json_has_the_likeliest_classes(command):
             [{"index": 0, "label": "cat", "probability": 1}],
         ],
     }
+
+
+@pytest.mark.parametrize("words", [["run", "--random"], ["bench"], ["profile"]], ids=str)
+def test_a_binary_with_state_is_sent_to_python_or_c(command, folder, words):
+    path = save("(float[4] x, float[4] old) => (new) { new = Add(old, x) }")
+    sprat.load(path, state={"new": "old"}).save("a.sprat")
+    assert "from Python or C" in command(*words, "a.sprat", status=1).err

@@ -98,6 +98,12 @@ def _needs_fixed_shapes(backends: str | None) -> bool:
 
 def check_ports_are_plain(model: Method) -> None:
     """The command's files and summaries hold only tensors of NumPy's own numbers, and bfloat16."""
+    if model._stored.native.has_state(model._name):
+        message = (
+            f'the method "{model._name}" has state, which the command cannot keep; '
+            "run it from Python or C"
+        )
+        raise refusal("unsupported", message)
     for spec in filter(is_carried, model.inputs + model.outputs):
         message = f"the command cannot read or write {spec}; run this model from Python"
         raise refusal("unsupported", message)
