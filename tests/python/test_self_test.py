@@ -161,6 +161,64 @@ def test_a_model_that_amplifies_rounding_gets_room_for_that():
     failure(sprat.load(spoiled(data)).self_test, "self_test_failed")
 
 
+def without_small_weights(data):
+    at = sprat.binary.describe(data).sections[0]
+    weights = np.frombuffer(data, np.float32, at.size // 4, at.offset)
+    kept = np.where(np.abs(weights) < 100, np.float32(0), weights)
+    return data[: at.offset] + kept.tobytes() + data[at.offset + kept.nbytes :]
+
+
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+@pytest.mark.parametrize(
+    ("large", "count"), [(-1e9, 1), (-1e4, 1), (-1e9, 60), (-1e4, 60), (640, 4)]
+)
+def test_masks_and_outliers_hide_no_fault_in_the_rest(large, count, precision):
+    graph = "(float[32,64] x) => (y) { s = MatMul(x, w)  p = Sigmoid(s)  y = Add(p, offsets) }"
+    offsets = np.where(np.arange(64) < count, large, 0).astype(np.float32)
+    source = serialized(graph, w=random(64, 64) / 2, offsets=offsets)
+    data = sprat.load(source, self_test=True, precision=precision).to_bytes()
+    assert sprat.load(data).self_test() < 0.5
+    failure(sprat.load(without_small_weights(data)).self_test, "self_test_failed")
+
+
+@pytest.mark.parametrize(
+    ("last", "words"), [("Identity", "has the same value throughout"), ("NonZero", "is empty")]
+)
+def test_an_output_that_proves_little_is_warned_of(caplog, last, words):
+    graph = f"(float[64] x) => (y) {{ a = Sub(x, c)  b = Relu(a)  y = {last}(b) }}"
+    sprat.load(serialized(graph, c=np.float32(10)), self_test=True)
+    assert f'"y", which {words}' in caplog.text
+
+
+def test_seeded_inputs_avoid_nans(caplog):
+    graph = "(float[4,64] x) => (y) { a = Log(x)  y = MatMul(a, w) }"
+    data = sprat.load(serialized(graph, w=random(64, 16)), self_test=True).to_bytes()
+    assert not caplog.records
+    failure(sprat.load(spoiled(data)).self_test, "self_test_failed")
+
+
+def test_a_size_that_rounding_changes_gets_advice_that_helps():
+    graph = "(float[512,64] x) => (y) { a = MatMul(x, w)  b = Greater(a, c)  y = NonZero(b) }"
+    # Rounded to bf16, each weight is 1, and no sum passes the bar.
+    source = serialized(graph, w=np.full((64, 16), 1.001, np.float32), c=np.float32(64.03))
+    options = {"precision": "bf16", "self_test": {"x": np.ones((512, 64))}}
+    message = failure(lambda: sprat.load(source, **options), "self_test_failed")
+    assert "no close call" in message
+    assert "widen" not in message
+    assert sprat.load(source, keep_fp32=["*"], **options).self_test() == 0
+
+
+def test_a_save_says_that_it_leaves_a_providers_test_out(on_npu, folder, caplog):
+    Path("model.sprat").write_bytes(on_npu)
+    with Path("model.sprat").open("rb") as file:
+        model = sprat.load(
+            on_npu[: sprat.binary.structure_size(on_npu)],
+            provide=lambda section: (file.fileno(), section.offset),
+        )
+    assert not sprat.binary.describe(model.to_bytes()).has_self_test
+    assert "without its self-test" in caplog.text
+
+
 def test_the_compile_fails_if_the_test_does(command):
     save(DEEP, w=random(64, 16))
     words = ["compile", "model.onnx", "-o", "a.sprat", "--precision", "bf16", "--self-test"]
@@ -178,7 +236,7 @@ def test_the_command_takes_inputs_and_shows_the_test(command):
     assert "self-test" in command(*words, "--self-test").out
     report = json.loads(command("inspect", "a.sprat", "--json").out)
     assert report["has_self_test"]
-    assert report["sections"][-1]["size"] > 500 * (7 + 5) * 4
+    assert report["sections"][-1]["bytes"] > 500 * (7 + 5) * 4
     assert report["methods"]["main"]["inputs"][0]["shape"] == ["batch", 7]
     assert 'input "x"' in command(*words, "--self-test", "--size", "batch=2", status=1).err
 
