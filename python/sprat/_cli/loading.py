@@ -9,7 +9,11 @@ from sprat import _core
 from sprat._calls import begin, finish
 from sprat._cli import terminal
 from sprat._cli.dynamic_sizes import DynamicSizes, fixed_shapes
+from sprat._cli.inputs import gather_inputs
+from sprat._cli.picture_inputs import PictureOptions
 from sprat._compile import MAIN_METHOD
+from sprat._conversion import conforming_inputs
+from sprat._element_types import Array
 from sprat._errors import refusal
 from sprat._forms import is_carried
 from sprat._load import LoadOptions, loading
@@ -107,6 +111,14 @@ def check_ports_are_plain(model: Method) -> None:
     for spec in filter(is_carried, model.inputs + model.outputs):
         message = f"the command cannot read or write {spec}; run this model from Python"
         raise refusal("unsupported", message)
+
+
+def ready_inputs(loaded: LoadedModel, files: list[str] | None, seed: int) -> dict[str, Array]:
+    """From -i or else the seed, and converted already, so that no run is timed with that."""
+    check_ports_are_plain(loaded.model)
+    specs = loaded.model.inputs
+    given = gather_inputs(specs, files, loaded.sizes, pictures=PictureOptions(), seed=seed)
+    return conforming_inputs(given, specs)
 
 
 def backend_names(backends: str | None) -> list[str] | None:

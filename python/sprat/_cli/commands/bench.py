@@ -8,11 +8,8 @@ import typer
 from sprat import _core
 from sprat._cli import options, terminal, units
 from sprat._cli.gpu_report import measure_gpu, show_gpu
-from sprat._cli.inputs import gather_inputs
-from sprat._cli.loading import check_ports_are_plain, load_model, placement_from
-from sprat._cli.picture_inputs import PictureOptions
+from sprat._cli.loading import load_model, placement_from, ready_inputs
 from sprat._cli.timing import measure_latency
-from sprat._conversion import conforming_inputs
 
 EXAMPLE = "Example: sprat bench model.onnx --threads 2 --size batch=8"
 
@@ -51,10 +48,7 @@ def bench(
         sizes=sizes,
         shapes=shapes,
     )
-    check_ports_are_plain(loaded.model)
-    specs = loaded.model.inputs
-    given = gather_inputs(specs, input_files, loaded.sizes, pictures=PictureOptions(), seed=seed)
-    inputs = conforming_inputs(given, specs)  # So that no run is timed with a conversion.
+    inputs = ready_inputs(loaded, input_files, seed)
     input_shapes = {name: list(array.shape) for name, array in inputs.items()}
 
     with terminal.working("Measuring"):

@@ -7,15 +7,12 @@ import typer
 
 from sprat._cli import options, terminal, units
 from sprat._cli.destinations import check_destinations
-from sprat._cli.inputs import gather_inputs
-from sprat._cli.loading import check_ports_are_plain, load_model, placement_from
-from sprat._cli.picture_inputs import PictureOptions
+from sprat._cli.loading import load_model, placement_from, ready_inputs
 from sprat._cli.profiling.runs import profile_runs
 from sprat._cli.profiling.summary import summarise
 from sprat._cli.profiling.tables import show_profile
 from sprat._cli.profiling.trace import write_trace
 from sprat._cli.report_page import write_page
-from sprat._conversion import conforming_inputs
 
 EXAMPLE = "Example: sprat profile model.onnx --backends vulkan,cpu --html report.html"
 
@@ -71,10 +68,7 @@ def profile(
         sizes=sizes,
         shapes=shapes,
     )
-    check_ports_are_plain(loaded.model)
-    specs = loaded.model.inputs
-    given = gather_inputs(specs, input_files, loaded.sizes, pictures=PictureOptions(), seed=seed)
-    inputs = conforming_inputs(given, specs)
+    inputs = ready_inputs(loaded, input_files, seed)
     with terminal.working("Profiling"):
         run = profile_runs(loaded.model, inputs, runs)
     with terminal.working("Measuring the hardware's limits"):

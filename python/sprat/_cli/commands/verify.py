@@ -10,14 +10,16 @@ from sprat import _core
 from sprat._calls import begin, finish
 from sprat._cli import options, terminal
 from sprat._cli.destinations import check_destinations
-from sprat._cli.inputs import gather_inputs
-from sprat._cli.loading import backend_names, check_ports_are_plain, load_model, placement_from
-from sprat._cli.picture_inputs import PictureOptions
+from sprat._cli.loading import (
+    backend_names,
+    load_model,
+    placement_from,
+    ready_inputs,
+)
 from sprat._cli.report_page import write_report
 from sprat._cli.verification import expected, subgraph, wording
 from sprat._cli.verification.binaries import verify_binary
 from sprat._compile import recipe_of
-from sprat._conversion import conforming_inputs
 from sprat._errors import refusal
 from sprat._method import as_bits
 from sprat._verdict import Request, agrees
@@ -98,10 +100,7 @@ def verify(
         sizes=sizes,
         shapes=shapes,
     )
-    check_ports_are_plain(loaded.model)
-    specs = loaded.model.inputs
-    found = gather_inputs(specs, input_files, loaded.sizes, pictures=PictureOptions(), seed=seed)
-    inputs = conforming_inputs(found, specs)
+    inputs = ready_inputs(loaded, input_files, seed)
     with terminal.working("Verifying"):
         truth, values = "the reference", {}
         if expect:
