@@ -53,21 +53,27 @@ class DynamicSizes:
 
 
 def fixed_shapes(
-    model: Path, sizes: list[str] | None, shapes: list[str] | None
+    model: Path, sizes: list[str] | None, shapes: list[str] | None, *, for_npu: bool = False
 ) -> dict[str, list[int]]:
-    """The shapes to compile the inputs for. A size that stays dynamic is -1."""
-    if not sizes and not shapes:
+    """The shapes to compile the inputs for. A size that stays dynamic is -1.
+
+    `for_npu`, a note names those sizes, which would keep nodes off it.
+    """
+    if not (sizes or shapes or for_npu):
         return {}
     specs = specs_of(_core.declared_inputs(str(model)))
     try:
         settled = DynamicSizes(specs, sizes, shapes)
     except _core.Error as error:
         raise located(model, error) from None
-    return {
-        spec.name: [size if isinstance(size, int) else -1 for size in shape]
-        for spec in specs
-        if (shape := settled.shape_of(spec)) is not None
-    }
+    known = {spec.name: shape for spec in specs if (shape := settled.shape_of(spec)) is not None}
+    left = dict.fromkeys(n for shape in known.values() for n in shape if isinstance(n, str))
+    if for_npu and left:
+        flags = " ".join(f"--size {name}=N" for name in left)
+        terminal.note(f"{model}: qnn takes only nodes whose shapes are fixed; pass {flags}")
+    if not (sizes or shapes):
+        return {}
+    return {name: [n if isinstance(n, int) else -1 for n in shape] for name, shape in known.items()}
 
 
 def _parse_size(argument: str, specs: Sequence[TensorSpec]) -> tuple[str, int]:

@@ -17,7 +17,7 @@ from sprat._element_types import Array
 from sprat._errors import refusal
 from sprat._forms import is_carried
 from sprat._load import LoadOptions, loading
-from sprat._method import Method, specs_of
+from sprat._method import Method
 from sprat._placement import placement_of
 
 if TYPE_CHECKING:
@@ -85,15 +85,7 @@ def load_model(
 def shapes_for(
     backends: str | None, model: Path, sizes: list[str] | None, shapes: list[str] | None
 ) -> dict[str, list[int]]:
-    """As `fixed_shapes`, with a note on the sizes that would keep nodes off the NPU."""
-    fixed = fixed_shapes(model, sizes, shapes)
-    if _needs_fixed_shapes(backends):
-        specs = specs_of(_core.declared_inputs(str(model)))
-        settled = DynamicSizes(specs, sizes, shapes)
-        left = (n for spec in specs for n in settled.shape_of(spec) or () if isinstance(n, str))
-        if flags := " ".join(f"--size {name}=N" for name in dict.fromkeys(left)):
-            terminal.note(f"{model}: qnn takes only nodes whose shapes are fixed; pass {flags}")
-    return fixed
+    return fixed_shapes(model, sizes, shapes, for_npu=_needs_fixed_shapes(backends))
 
 
 def _needs_fixed_shapes(backends: str | None) -> bool:
