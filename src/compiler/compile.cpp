@@ -102,7 +102,7 @@ Report ProgramBuilder::add_method(std::string name, ir::Model model, const State
   Report report = report_on(partition, backends_, first_part);
   report.highest_rank_before = rank_before;
   report.highest_rank_after = passes::highest_rank(model.graph);
-  report.coarseness = coarseness_of(model.graph);
+  report.arithmetic = narrow_arithmetic_of(model.graph);
   if (options_.keeps_text) report.text = brief_text(model.graph);
 
   methods_.push_back(

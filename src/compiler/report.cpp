@@ -59,23 +59,6 @@ Report report_on(const partition::Partition& partition, backend::Backends backen
   return report;
 }
 
-Coarseness coarseness_of(const ir::Graph& graph) {
-  Coarseness coarsest = Coarseness::float32;
-  for (const ir::Node* node : graph.nodes()) {
-    for (const ir::Graph& region : node->regions()) coarsest = std::max(coarsest, coarseness_of(region));
-    // Weights are rounded alike everywhere.
-    if (std::ranges::all_of(node->inputs(), &ir::Value::constant)) continue;
-    const auto* product = std::get_if<ir::MatMulAttrs>(&node->attributes());
-    if (node->op() == ir::Op::quantize || (product && product->rounding != ir::Rounding::none))
-      return Coarseness::quantized;
-    for (const ir::Value* result : node->outputs()) {
-      if (is_float(result->dtype()) && size_of(result->dtype()) == 2)
-        coarsest = std::max(coarsest, Coarseness::sixteen_bits);
-    }
-  }
-  return coarsest;
-}
-
 std::string peak_text(std::span<const ir::Graph* const> parts) {
   constexpr size_t kMostNamed = 4;
   passes::MemoryPeak peak;

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "compiler/narrow_arithmetic.h"
 #include "partition/partition.h"
 
 namespace sprat::compiler {
@@ -36,9 +37,6 @@ struct BrokenGroupReport {
   std::vector<ir::Origin> path;
 };
 
-/// The narrowest numbers that a model's own arithmetic rounds to.
-enum class Coarseness : uint8_t { float32, sixteen_bits, quantized };
-
 struct Report {
   std::vector<PartReport> parts;
   std::vector<BrokenGroupReport> broken_groups;
@@ -46,7 +44,7 @@ struct Report {
   int64_t highest_rank_after = 0;
   /// The graph after the passes, without the weights' elements.
   std::string text;
-  Coarseness coarseness = Coarseness::float32;
+  NarrowArithmetic arithmetic;
   /// For CompileOptions::orders_for_memory and reports_peak.
   bool is_reordered = false;
   std::string peak;
@@ -54,9 +52,6 @@ struct Report {
 
 /// The parts and the broken groups. Parts are numbered from `first_part`, as split() orders them.
 Report report_on(const partition::Partition& partition, backend::Backends backends, size_t first_part);
-
-/// With its regions.
-Coarseness coarseness_of(const ir::Graph& graph);
 
 /// Names the node at which the most bytes of any of these are alive, and the largest tensors then; or empty.
 std::string peak_text(std::span<const ir::Graph* const> parts);

@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "compiler/fallback.h"
 #include "compiler/tolerance.h"
+#include "devices/named_backends.h"
 
 namespace sprat::compiler {
 namespace {
@@ -125,6 +126,14 @@ std::string_view dullness_of(const ir::Tensor& tensor) {
   return varies ? "" : "has the same value throughout";
 }
 
+Coarseness coarseness_of_devices(const LoadOptions& options) {
+  const auto holds_halves = [&](const auto& device) { return device->holds_halves(options.precision); };
+  const bool is_narrow =
+      options.precision != backend::Precision::fp32 ||
+      std::ranges::any_of(devices::backends_named(options.backends, options.devices), holds_halves);
+  return is_narrow ? Coarseness::sixteen_bits : Coarseness::float32;
+}
+
 struct Sampled {
   std::vector<format::Sample> samples;
   std::vector<std::string> warnings;
@@ -141,6 +150,7 @@ class Sampler {
         runner_(*program_, pool_),
         echo_runner_(*program_, pool_),
         options_(options),
+        devices_coarseness_(coarseness_of_devices(options)),
         floats_(floats) {}
 
   Sampled run() && {
@@ -181,14 +191,11 @@ class Sampler {
   }
 
   Coarseness coarseness_on_device(const runtime::Method& method) const {
-    const auto is_npu = [](const std::string& name) { return name.substr(0, name.find(':')) == "qnn"; };
-    const bool is_narrow =
-        options_.precision != backend::Precision::fp32 || std::ranges::any_of(options_.backends, is_npu);
-    Coarseness coarseness = is_narrow ? Coarseness::sixteen_bits : Coarseness::float32;
+    Coarseness coarseness = devices_coarseness_;
     // What one method rounds, the state brings to the others.
     for (const runtime::Method& other : program_->spec().methods) {
       if (&other == &method || (method.has_state() && other.has_state()))
-        coarseness = std::max(coarseness, oracle_.method(other.name).report().coarseness);
+        coarseness = std::max(coarseness, coarseness_of(oracle_.method(other.name).report().arithmetic));
     }
     return coarseness;
   }
@@ -241,6 +248,7 @@ class Sampler {
   /// Apart, for its own state.
   format::SampleRunner echo_runner_;
   const LoadOptions& options_;
+  Coarseness devices_coarseness_;
   Floats floats_;
   Sampled sampled_;
 };

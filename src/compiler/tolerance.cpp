@@ -102,6 +102,11 @@ double absolute_allowance(const ir::Tensor& result, const ir::Tensor* echo, doub
 
 }  // namespace
 
+Coarseness coarseness_of(const NarrowArithmetic& arithmetic) {
+  if (arithmetic.quantizes || arithmetic.has_byte_products) return Coarseness::quantized;
+  return arithmetic.has_halves ? Coarseness::sixteen_bits : Coarseness::float32;
+}
+
 double usual_tolerance(Coarseness coarseness) {
   // Above what sound back ends differ by, and below what a wrong kernel does.
   return coarseness == Coarseness::float32 ? 1e-3 : coarseness == Coarseness::sixteen_bits ? 0.1 : 0.25;

@@ -1,10 +1,19 @@
 // How close a device's results must come to those of the CPU in float32. See docs/binaries.md.
+// These bounds are wider than those of diagnose/difference.h: that can feed true values again after each
+// close call, while a device has one run to judge by.
 #pragma once
 
-#include "compiler/report.h"
+#include <cstdint>
+
+#include "compiler/narrow_arithmetic.h"
 #include "format/self_test.h"
 
 namespace sprat::compiler {
+
+/// The narrowest numbers that a run rounds to.
+enum class Coarseness : uint8_t { float32, sixteen_bits, quantized };
+
+Coarseness coarseness_of(const NarrowArithmetic& arithmetic);
 
 double usual_tolerance(Coarseness coarseness);
 

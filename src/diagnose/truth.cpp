@@ -1,19 +1,6 @@
 #include "diagnose/truth.h"
 
 namespace sprat::diagnose {
-namespace {
-
-void note_arithmetic(const ir::Graph& graph, Truth& truth) {
-  for (const ir::Node* node : graph.nodes()) {
-    for (const ir::Graph& region : node->regions()) note_arithmetic(region, truth);
-    for (const ir::Value* result : node->outputs())
-      truth.has_halves |= result->dtype() == DType::f16 || result->dtype() == DType::bf16;
-    const auto* product = std::get_if<ir::MatMulAttrs>(&node->attributes());
-    truth.has_byte_products |= product && product->rounding != ir::Rounding::none;
-  }
-}
-
-}  // namespace
 
 Truth compute_truth(const Dataflow& flow, const compiler::LoadOptions& real, const Tensors& inputs) {
   // With all fixed that its graph depends on, the model says which of its outputs are plain tensors.
@@ -24,7 +11,7 @@ Truth compute_truth(const Dataflow& flow, const compiler::LoadOptions& real, con
     const auto imported =
         onnx::import_model(method.source, {.shapes = method.shapes, .constants = method.values});
     if (const auto* model = std::get_if<ir::Model>(&imported)) {
-      note_arithmetic(model->graph, truth);
+      truth.arithmetic = compiler::narrow_arithmetic_of(model->graph);
       break;
     }
     const std::string& name = std::get<onnx::Undecided>(imported).first_needed();

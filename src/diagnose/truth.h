@@ -1,6 +1,7 @@
 // What each tensor of a model should hold.
 #pragma once
 
+#include "compiler/narrow_arithmetic.h"
 #include "diagnose/dataflow.h"
 #include "diagnose/running.h"
 
@@ -9,10 +10,7 @@ namespace sprat::diagnose {
 struct Truth {
   /// The inputs, the outputs, and each plain tensor that a working node gives.
   Tensors tensors;
-  /// The model itself computes in 16-bit floats.
-  bool has_halves = false;
-  /// It lets products round their activations to bytes.
-  bool has_byte_products = false;
+  compiler::NarrowArithmetic arithmetic;
 };
 
 /// Runs the graph as it is imported, on the reference back end.

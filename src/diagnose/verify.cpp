@@ -38,10 +38,10 @@ bool uses_halves(const LoadOptions& options) {
                              [&](const auto& device) { return device->holds_halves(options.precision); });
 }
 
-double default_tolerance(const LoadOptions& options, const Truth& truth) {
-  if (truth.has_byte_products) return kByteProductTolerance;
+double default_tolerance(const LoadOptions& options, const compiler::NarrowArithmetic& model) {
+  if (model.has_byte_products) return kByteProductTolerance;
   if (options.precision == backend::Precision::bf16) return kBf16Tolerance;
-  return uses_halves(options) || truth.has_halves ? kFp16Tolerance : kFp32Tolerance;
+  return uses_halves(options) || model.has_halves ? kFp16Tolerance : kFp32Tolerance;
 }
 
 void check_expected(const Tensors& expected, const Dataflow& flow, const Tensors& truth) {
@@ -205,7 +205,7 @@ Verdict verify(const compiler::MethodSource& method, const LoadOptions& configur
   Truth truth = compute_truth(flow, real, inputs);
   check_expected(options.expected, flow, truth.tensors);
 
-  Verdict verdict = {.tolerance = options.tolerance.value_or(default_tolerance(real, truth))};
+  Verdict verdict = {.tolerance = options.tolerance.value_or(default_tolerance(real, truth.arithmetic))};
   const TrialSetup setup = {method.shapes, verdict.tolerance,
                             uses_halves(real) || real.precision != backend::Precision::fp32};
   const Tensors reference = truth.tensors;

@@ -1,0 +1,20 @@
+// Where a model's own arithmetic is coarser than float32, which says how far two sound runs may differ.
+#pragma once
+
+#include "ir/graph.h"
+
+namespace sprat::compiler {
+
+/// Narrow weights do not count, since they are rounded alike everywhere.
+struct NarrowArithmetic {
+  /// It computes in 16-bit floats.
+  bool has_halves = false;
+  /// It lets products round their activations to bytes.
+  bool has_byte_products = false;
+  bool quantizes = false;
+};
+
+/// With its regions.
+NarrowArithmetic narrow_arithmetic_of(const ir::Graph& graph);
+
+}  // namespace sprat::compiler
