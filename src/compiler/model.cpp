@@ -20,15 +20,8 @@ using Imported = std::variant<ir::Model, onnx::Undecided>;
 // What every compile of one model has in common, the late ones too.
 struct Target {
   std::vector<std::shared_ptr<const backend::Backend>> backends;
-  partition::Wishes wishes;
-  bool optimize = true;
-  passes::PassRunner pass_runner;
+  CompileOptions options;
   std::string dump_folder;
-  bool keeps_text = false;
-  bool orders_for_memory = false;
-  bool reports_peak = false;
-  std::shared_ptr<const backend::Backend> fallback;
-  backend::Precision precision = backend::Precision::fp32;
   runtime::Settings settings;
   std::vector<std::pair<std::string, std::string>> compile_options;
 };
@@ -36,17 +29,8 @@ struct Target {
 class Compilation {
  public:
   Compilation(const Target& target, runtime::Profile* profile)
-      : target_(target),
-        options_{.optimize = target.optimize,
-                 .pass_runner = target.pass_runner,
-                 .wishes = target.wishes,
-                 .fallback = target.fallback,
-                 .precision = target.precision,
-                 .keeps_text = target.keeps_text,
-                 .orders_for_memory = target.orders_for_memory,
-                 .reports_peak = target.reports_peak,
-                 .profile = profile},
-        builder_(target.backends, options_) {
+      : target_(target), options_(target.options), builder_(target.backends, options_) {
+    options_.profile = profile;
     if (target.dump_folder.empty()) return;
     options_.after_pass = [dump = PassDump(target.dump_folder)](std::string_view pass,
                                                                 const ir::Graph& graph) mutable {
@@ -103,15 +87,15 @@ int threads_of(const runtime::Settings& settings) {
 
 Target target_of(const LoadOptions& options) {
   Target target = {.backends = devices::backends_named(options.backends, options.devices),
-                   .optimize = options.optimize,
-                   .pass_runner = options.pass_runner,
+                   .options = {.optimize = options.optimize,
+                               .pass_runner = options.pass_runner,
+                               .precision = options.precision,
+                               .keeps_text = options.keeps_text,
+                               .orders_for_memory = options.orders_for_memory,
+                               .reports_peak = options.reports_peak},
                    .dump_folder = options.dump_passes,
-                   .keeps_text = options.keeps_text,
-                   .orders_for_memory = options.orders_for_memory,
-                   .reports_peak = options.reports_peak,
-                   .precision = options.precision,
                    .settings = options.settings};
-  if (options.cpu_fallback) target.fallback = devices::backend_named("cpu");
+  if (options.cpu_fallback) target.options.fallback = devices::backend_named("cpu");
   for (const auto& backend : target.backends)
     target.compile_options.emplace_back("backend", backend->stored_configuration());
   const partition::Placement& placement = options.placement;
@@ -279,8 +263,8 @@ void Model::compile_methods(std::vector<MethodSource> sources, const LoadOptions
   const std::vector<StateUse> state =
       ties.empty() ? std::vector<StateUse>(sources.size()) : state_uses(sources, imports, facts);
   stopwatch.lap("import");
-  target->wishes = partition::Wishes(options.placement, std::exchange(node_names, {}), target->backends,
-                                     options.precision);
+  target->options.wishes = partition::Wishes(options.placement, std::exchange(node_names, {}),
+                                             target->backends, options.precision);
 
   Compilation compilation(*target, options.profile);
   std::vector<Report> reports(sources.size());
