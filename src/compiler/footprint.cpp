@@ -4,6 +4,7 @@
 
 #include "base/arithmetic.h"
 #include "base/signal.h"
+#include "format/structure.h"
 #include "ir/symbol_scope.h"
 #include "runtime/stage_plan.h"
 
@@ -36,7 +37,8 @@ class FootprintWalk {
     for (const runtime::BackendContext& entry : program_.spec().contexts) add_context(*entry.context);
     result_.weights += program_.weight_bytes() - result_.whole_tables;
     result_.tables = std::min(result_.tables, result_.whole_tables);
-    result_.bookkeeping += kBytesPerThread * threads_;
+    // The structure lies before the weights, padded to their alignment, and is mapped with them.
+    result_.bookkeeping += format::kSectionAlignment + kBytesPerThread * threads_;
     return std::move(result_);
   }
 
