@@ -140,6 +140,33 @@ def test_a_note_leaves_nothing_of_the_progress_line(monkeypatch):
     assert list(screen.lines()) == ["Short", ""]
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "run model.onnx -i x=x.npy -o x.npy",
+        "run model.onnx -i samples/../x.npy -o link.npz",
+        "run model.onnx --random --labels labels.txt -o labels.txt",
+        "run model.onnx --random --groups groups.json -o groups.json",
+        "profile model.onnx --groups groups.json --trace groups.json",
+        "verify model.onnx --groups groups.json --html groups.json",
+        "compile model.onnx --self-test -i main:x.sprat -o x.sprat",
+        "compile model.onnx --value x=x.npy --format qnn -o x.npy",
+        "quantize model.onnx --calibration samples -o samples/1.npy",
+    ],
+)
+def test_no_file_that_is_read_is_replaced(command, line):
+    np.save("x.npy", random(4, 7))
+    Path("x.sprat").write_bytes(Path("x.npy").read_bytes())
+    Path("link.npz").symlink_to("x.npy")
+    Path("labels.txt").write_text("a\nb\nc\nd\ne\n")
+    Path("groups.json").write_text("[]")
+    target = Path(line.split()[-1])
+    before = target.read_bytes()
+    message = command(*line.split(), status=2).err
+    assert f"{target} would replace a file that is read" in message
+    assert target.read_bytes() == before
+
+
 @pytest.mark.parametrize("line", LINES_WITH_A_MODEL)
 def test_a_model_may_be_on_the_hub(command, hub, line):
     name, model, *rest = line.split()

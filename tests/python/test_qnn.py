@@ -136,7 +136,7 @@ def test_the_raw_binary_is_the_one_in_an_ep_context_file(command):
     (y,) = qnn_peer.session(Path("swapped.onnx")).run(None, {"x": random(2, 7)})
     assert error_of(y, layer(random(2, 7))) < 3e-3
 
-    assert "is a model" in command(*compiling, "qnn", "-o", path, status=1).err
+    assert "is the model itself" in command(*compiling, "qnn", "-o", path, status=1).err
 
 
 def test_an_ep_context_file_needs_the_whole_model_on_the_npu(command):

@@ -57,6 +57,9 @@ class CalibrationFolder:
             yield Sample(path, inputs)
         terminal.progress("")
 
+    def files(self) -> list[Path]:
+        return [file for _, files in self._samples for file, _ in files]
+
     def _find(self, top: Path) -> Iterator[tuple[Path, list[tuple[Path, list[TensorSpec]]]]]:
         """Each sample's path, and its files with the inputs that they give."""
         for root, folders, names in os.walk(top, onerror=_raise):

@@ -10,6 +10,7 @@ from sprat import _core, binary
 from sprat._calls import begin, finish
 from sprat._cli import options, terminal, units
 from sprat._cli.binary_report import binary_as_json, show_binary
+from sprat._cli.destinations import check_destinations
 from sprat._cli.dynamic_sizes import DynamicSizes
 from sprat._cli.inputs import gather_inputs
 from sprat._cli.loading import backend_names, placement_from, shapes_for
@@ -19,7 +20,7 @@ from sprat._compile import MAIN_METHOD, checked_size
 from sprat._core import Error
 from sprat._element_types import Array, is_bfloat16
 from sprat._errors import refusal
-from sprat._files import is_part_of, replacing
+from sprat._files import replacing
 from sprat._forms import is_carried
 from sprat._hub import local_path
 from sprat._load import LoadOptions, loading
@@ -126,9 +127,9 @@ def compile_models(
     budget = checked_size("--max-memory", max_memory)
     sources = _sources(models)
     if file_format is Format.SPRAT:
-        _check_destination(output)
-    else:
-        _check_apart_from(sources, output)
+        _check_holds_nothing_else(output)
+    read = [*(inputs or ()), *(values or ()), groups]
+    check_destinations({"-o": output}, sources.values(), read)
     fixed = {
         method: shapes_for(
             backends, path, _for(method, sizes, sources), _for(method, shapes, sources)
@@ -191,13 +192,6 @@ def _write_for_qnn(model: Model, file_format: Format, output: Path, as_json: boo
         terminal.say(f"Wrote {output}: {units.byte_size(len(contents))}, with the graphs {names}")
 
 
-def _check_apart_from(sources: dict[str, Path], output: Path) -> None:
-    if output.exists() and any(is_part_of(output, path) for path in sources.values()):
-        raise refusal(
-            "io", f"{output}: that is a model, or its external data; write to another file"
-        )
-
-
 def _sources(arguments: list[str]) -> dict[str, Path]:
     sources: dict[str, Path] = {}
     for argument in arguments:
@@ -211,7 +205,7 @@ def _sources(arguments: list[str]) -> dict[str, Path]:
     return sources
 
 
-def _check_destination(output: Path) -> None:
+def _check_holds_nothing_else(output: Path) -> None:
     """A slip such as `-o model.onnx` must not cost the user a model or its external data."""
     if output.is_file() and output.stat().st_size and output.suffix != ".sprat":
         try:

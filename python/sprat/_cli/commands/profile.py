@@ -56,7 +56,7 @@ def profile(
     as_json: options.Json = False,
 ) -> None:
     """Show where a run's time goes: by operator, node and part."""
-    check_destinations({"--trace": trace, "--html": html}, model, input_files or ())
+    check_destinations({"--trace": trace, "--html": html}, [model], [*(input_files or ()), groups])
     loaded = load_model(
         model,
         threads=threads,

@@ -10,6 +10,7 @@ import typer
 from sprat import _core
 from sprat._cli import options, picture_options, terminal, units
 from sprat._cli.calibration_folder import CalibrationFolder
+from sprat._cli.destinations import check_destinations
 from sprat._cli.dynamic_sizes import fixed_shapes
 from sprat._cli.picture_inputs import DEFAULT_CROP, Fit
 from sprat._errors import refusal
@@ -157,6 +158,7 @@ def quantize(
         if calibration:
             specs = specs_of(_core.declared_inputs(str(model)))
             samples = CalibrationFolder(calibration, specs, fixed, pictures)
+            check_destinations({"-o": output}, [], samples.files())
         report = quantize_file(model, output, fixed, samples, settings)
     count = len(samples) if samples else 0
     if as_json:

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from sprat._cli import options, picture_options, terminal
+from sprat._cli.destinations import check_destinations
 from sprat._cli.inputs import gather_inputs
 from sprat._cli.labels import read_labels
 from sprat._cli.loading import check_ports_are_plain, load_model, placement_from
@@ -13,7 +14,6 @@ from sprat._cli.output_summary import outputs_as_json, show_outputs
 from sprat._cli.picture_inputs import DEFAULT_CROP, Fit
 from sprat._cli.tensor_files import write_npz
 from sprat._cli.top_classes import rank_classes, show_classes
-from sprat._files import check_destination
 
 EXAMPLE = "Example: sprat run classifier.onnx -i photo.jpg --labels labels.txt"
 
@@ -71,8 +71,7 @@ def run(
 ) -> None:
     """Run a model once, and show or save its outputs."""
     pictures = picture_options.parsed(fit, crop, mean, std, layout, bgr)
-    if output:
-        check_destination(output, model, "a .npz file")
+    check_destinations({"-o": output}, [model], [*(input_files or ()), labels, groups])
     names = read_labels(labels) if labels else None
 
     placement = placement_from(groups, pins, exclusions, keep_small_parts, keep_fp32)

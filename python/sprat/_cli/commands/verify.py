@@ -89,7 +89,7 @@ def verify(
         raise terminal.usage_error("--tolerance", f"expected 0 to under 1, got {tolerance:g}")
     beside = output and subgraph.inputs_beside(output)
     written = {"-o": output, "--output": beside, "--html": html}
-    check_destinations(written, model, [*(input_files or ()), *(expect or ())])
+    check_destinations(written, [model], [*(input_files or ()), *(expect or ()), groups])
 
     loaded = load_model(
         model,
