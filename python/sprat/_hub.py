@@ -134,7 +134,7 @@ def local_path(name: str | os.PathLike[str]) -> Path:
 
 def _parsed(place: str) -> HubFile:
     parts = _NAME.fullmatch(place)
-    if parts:
+    if parts and place.isprintable():
         revision = urllib.parse.unquote(parts["revision"] or "main")
         if _stays_inside(parts["file"]) and _stays_inside(revision):
             return HubFile(parts["repository"], parts["file"], revision)

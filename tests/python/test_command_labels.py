@@ -91,6 +91,8 @@ def test_top_needs_scores(classify):
         ("binary.txt", bytes(range(255)), "is not a text file"),
         ("stray_zero.txt", b"cat\0\ndog\ncows\n", "is not a text file"),
         ("cut.json", b'{\n"0": "cat",\n"1": ', "is not valid JSON: Expecting value: line 3"),
+        pytest.param("deep.json", b"[" + b"-" * 100_000 + b"1]", "is not valid JSON", id="deep"),
+        pytest.param("long.json", b"[0x" + b"f" * 10_000 + b"]", "is not valid JSON", id="long"),
         ("config.json", b'{"model_type": "vit"}', '"id2label"'),
         ("from_one.json", b'{"1": "a", "2": "b", "3": "c"}', "class 0 has no label"),
     ],

@@ -103,6 +103,7 @@ def test_random_inputs_follow_the_seed(command):
     first = drawn("--size", "n=2", "--size", "m=3")
     assert first.shape == (2, 3)
     np.testing.assert_array_equal(drawn("--shape", "x=2,3"), first)
+    np.testing.assert_array_equal(drawn("--shape", "x=2\x1f,\N{NO-BREAK SPACE}3"), first)
     assert not np.array_equal(drawn("--shape", "2x3", "--seed", "1"), first)
 
 

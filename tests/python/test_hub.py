@@ -145,6 +145,7 @@ def test_a_refusal_says_how_to_log_in(hub, failure, words):
         "owner/repo@/m.onnx",
         "owner/repo/../m.onnx",
         "a b/c/m.onnx",
+        "owner/repo/\udcff.onnx",
     ],
 )
 def test_a_malformed_name_shows_the_form(hub, place):

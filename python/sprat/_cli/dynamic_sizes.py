@@ -12,7 +12,7 @@ from sprat._method import specs_of
 from sprat._tensor_spec import TensorSpec
 
 # At most 18 digits, so that a size fits in 64 bits.
-_SIZE = re.compile(r"\s*[0-9]{1,18}\s*")
+_SIZE = re.compile("[0-9]{1,18}")
 
 
 class DynamicSizes:
@@ -78,6 +78,7 @@ def fixed_shapes(
 
 def _parse_size(argument: str, specs: Sequence[TensorSpec]) -> tuple[str, int]:
     name, equals, value = argument.rpartition("=")
+    value = value.strip()
     if not equals or not _SIZE.fullmatch(value):
         raise terminal.usage_error("--size", f'expected NAME=N, as in batch=4, got "{argument}"')
     names = dict.fromkeys(n for spec in specs for n in spec.shape or () if isinstance(n, str))
@@ -94,7 +95,7 @@ def _parse_shape(argument: str, specs: Sequence[TensorSpec]) -> tuple[TensorSpec
             message = f'--shape: "{argument}" names no input; {list_inputs(specs)}'
             raise refusal("invalid_argument", message)
         spec = specs[0]
-    sizes = re.split("[,x]", value.strip("[]() ")) if value else []
+    sizes = [size.strip() for size in re.split("[,x]", value.strip("[]() "))] if value else []
     if not all(map(_SIZE.fullmatch, sizes)):
         raise terminal.usage_error("--shape", f'expected sizes, as in 1,3,224,224, got "{value}"')
     shape = tuple(map(int, sizes))

@@ -83,8 +83,11 @@ def _parse_document(path: Path, text: str) -> object:
     except (ValueError, RecursionError) as error:
         try:
             # The best-known list of ImageNet's names is a printed Python dict.
-            return ast.literal_eval(text.strip())
-        except (ValueError, SyntaxError, TypeError, RecursionError):
+            document = ast.literal_eval(text.strip())
+            repr(document)  # Raises for a number that is too long to print.
+            return document
+        # Python's parser reports deep nesting as a lack of memory.
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             if is_json or text.lstrip().startswith("{"):
                 raise refusal("invalid_input", f"{path}: is not valid JSON: {error}") from error
             return None
