@@ -211,7 +211,7 @@ TEST_F(FakeNpu, LooksInOnePlaceAndSaysHowToGetTheLibraries) {
   const TemporaryFolder empty;
   const auto failure_from = [](const char* source) {
     return AllOf(StartsWith(cat("device_failed: cannot load QNN from ", source)), HasSubstr("libQnnHtp.so"),
-                 HasSubstr("pip install sprat[qnn]"));
+                 HasSubstr("pip install sprat[qnn]"), HasSubstr("outside Python set SPRAT_QNN_LIBRARY"));
   };
   const auto error_of_opening = [](const std::string& text = "qnn") {
     return error_of([&] { open_npu(text); });

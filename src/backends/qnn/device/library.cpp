@@ -59,7 +59,8 @@ bool is_folder(const std::string& path) {
 void* open_for_good(const std::string& path) { return dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL); }
 
 std::string how_to_get() {
-  return cat("on x86-64 Linux run `pip install sprat[qnn]`; or install Qualcomm's QAIRT SDK ", kTestedRelease,
+  return cat("on x86-64 Linux run `pip install sprat[qnn]`, and outside Python set SPRAT_QNN_LIBRARY to ",
+             "its folder site-packages/onnxruntime_qnn; or install Qualcomm's QAIRT SDK ", kTestedRelease,
              " and set QNN_SDK_ROOT; or name the libraries' folder, as in qnn:library=FOLDER");
 }
 
