@@ -134,6 +134,15 @@ def test_unset_options_take_the_binarys(folder):
         sprat.load(data, thread=1)
 
 
+def test_the_command_sums_the_weights_of_a_device_and_its_fallback(command):
+    path = save(LAYER, w=LAYER_WEIGHT)
+    shown = command("compile", path, "--backends", NPU, "--cpu-fallback", "-o", "both.sprat").out
+    sizes = [section.size for section in sprat.binary.describe("both.sprat").sections]
+    assert len(sizes) == 2
+    rows = [line.split(maxsplit=1)[1] for line in shown.splitlines() if "weights" in line]
+    assert rows == [f"{sum(sizes)} B of main, with the CPU fallback's"]
+
+
 def test_a_model_that_compiles_late_needs_its_value_to_be_saved():
     assert (
         code_of(sprat.load(serialized(LATE)).to_bytes, 'value of the input "axis"') == "unsupported"

@@ -1,6 +1,7 @@
 """Shows what a context binary says of itself."""
 
 import dataclasses
+from collections import Counter
 from collections.abc import Sequence
 
 from sprat._cli import terminal, units
@@ -48,10 +49,13 @@ def show_binary(title: str, summary: Summary) -> None:
     for name, has_fallback in summary.needs.items():
         rows.append(["needs", name + (", or else the CPU" if has_fallback else "")])
     rows += [["option", f"{name}: {value}"] for name, value in summary.options if name != "backend"]
+    # Each back end and each fallback has sections of its own.
+    weights: Counter[str] = Counter()
     for section in summary.sections:
-        if section.is_self_test:
-            rows.append(["self-test", f"{units.byte_size(section.size)} of samples"])
-            continue
-        readers = "shared" if section.method is None else f"of {section.method}"
-        rows.append(["weights", f"{units.byte_size(section.size)} {readers}"])
+        if not section.is_self_test:
+            weights["shared" if section.method is None else f"of {section.method}"] += section.size
+    spare = ", with the CPU fallback's" if any(summary.needs.values()) else ""
+    rows += [["weights", f"{units.byte_size(size)} {who}{spare}"] for who, size in weights.items()]
+    samples = [section.size for section in summary.sections if section.is_self_test]
+    rows += [["self-test", f"{units.byte_size(size)} of samples"] for size in samples]
     terminal.table(rows)
