@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from sprat._cli import terminal
+from sprat._cli.input_names import expanded_path
 from sprat._files import check_destination
 
 
@@ -36,5 +37,4 @@ def _files(read: Iterable[str | Path | None]) -> Iterator[Path]:
         elif each:
             # Names may hold either mark, and only the model knows which one ends them.
             starts = (0, *(i + 1 for i, character in enumerate(each) if character in ":="))
-            for file in (each[start:] for start in starts):
-                yield Path(file).expanduser() if file.startswith("~/") else Path(file)
+            yield from (expanded_path(each[start:]) for start in starts)

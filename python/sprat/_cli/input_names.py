@@ -1,6 +1,7 @@
 """Splits NAME=VALUE arguments, where both the name and the value may hold a `=`."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from sprat._tensor_spec import TensorSpec
 
@@ -12,6 +13,11 @@ def split_input_name(argument: str, specs: Sequence[TensorSpec]) -> tuple[Tensor
         return None, argument
     spec = max(named, key=lambda spec: len(spec.name))
     return spec, argument[len(spec.name) + 1 :]
+
+
+def expanded_path(file: str) -> Path:
+    """Shells leave the ~ alone in most arguments of the form NAME=~/FILE."""
+    return Path(file).expanduser() if file.startswith("~/") else Path(file)
 
 
 def list_inputs(specs: Sequence[TensorSpec]) -> str:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from sprat._cli import terminal
 from sprat._cli.dynamic_sizes import DynamicSizes
-from sprat._cli.input_names import list_inputs, split_input_name
+from sprat._cli.input_names import expanded_path, list_inputs, split_input_name
 from sprat._cli.picture_files import read_picture
 from sprat._cli.picture_inputs import PictureOptions, picture_input
 from sprat._cli.random_inputs import random_input
@@ -52,7 +52,7 @@ def _read_argument(
     spec, file = split_input_name(argument, specs)
     if not file:
         raise terminal.usage_error("-i", f'"{argument}" names no file')
-    path = _expanded(file)
+    path = expanded_path(file)
     if spec is None and "=" in argument and not path.exists():
         name = argument.rpartition("=")[0]
         raise refusal("invalid_input", f'no input is named "{name}"; {list_inputs(specs)}')
@@ -71,11 +71,6 @@ def _read_argument(
     if contents is None:
         contents = picture_input(read_picture(path), spec, sizes.ranked_shape_of(spec), pictures)
     yield spec, contents
-
-
-def _expanded(file: str) -> Path:
-    """Shells leave the ~ alone in most arguments of the form NAME=~/FILE."""
-    return Path(file).expanduser() if file.startswith("~/") else Path(file)
 
 
 def _from_archive(
