@@ -25,4 +25,8 @@ NarrowArithmetic narrow_arithmetic_of(const ir::Graph& graph) {
   return found;
 }
 
+bool any_holds_halves(backend::Backends devices, backend::Precision precision) {
+  return std::ranges::any_of(devices, [&](const auto& device) { return device->holds_halves(precision); });
+}
+
 }  // namespace sprat::compiler

@@ -1,6 +1,7 @@
-// Where a model's own arithmetic is coarser than float32, which says how far two sound runs may differ.
+// Where a model or its devices are coarser than float32, which says how far two sound runs may differ.
 #pragma once
 
+#include "backend/backend.h"
 #include "ir/graph.h"
 
 namespace sprat::compiler {
@@ -16,5 +17,7 @@ struct NarrowArithmetic {
 
 /// With its regions.
 NarrowArithmetic narrow_arithmetic_of(const ir::Graph& graph);
+
+bool any_holds_halves(backend::Backends devices, backend::Precision precision);
 
 }  // namespace sprat::compiler

@@ -127,10 +127,9 @@ std::string_view dullness_of(const ir::Tensor& tensor) {
 }
 
 Coarseness coarseness_of_devices(const LoadOptions& options) {
-  const auto holds_halves = [&](const auto& device) { return device->holds_halves(options.precision); };
   const bool is_narrow =
       options.precision != backend::Precision::fp32 ||
-      std::ranges::any_of(devices::backends_named(options.backends, options.devices), holds_halves);
+      any_holds_halves(devices::backends_named(options.backends, options.devices), options.precision);
   return is_narrow ? Coarseness::sixteen_bits : Coarseness::float32;
 }
 

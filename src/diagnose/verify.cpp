@@ -34,8 +34,7 @@ LoadOptions with_devices(LoadOptions options) {
 }
 
 bool uses_halves(const LoadOptions& options) {
-  return std::ranges::any_of(options.devices,
-                             [&](const auto& device) { return device->holds_halves(options.precision); });
+  return compiler::any_holds_halves(options.devices, options.precision);
 }
 
 double default_tolerance(const LoadOptions& options, const compiler::NarrowArithmetic& model) {
